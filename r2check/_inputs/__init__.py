@@ -1,0 +1,1 @@
+"""The one place where anything that a user holds becomes checked arrays with names."""

@@ -1,0 +1,215 @@
+"""Turn lists, arrays, series, frames and tensors into numeric arrays, with NaN for missing."""
+
+import sys
+from collections.abc import Mapping
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+Array = np.ndarray[Any, np.dtype[Any]]
+
+EPS = sys.float_info.epsilon
+_LARGEST_EXACT_INTEGER = 2**53
+_CATEGORICAL_TYPES = {"CategoricalDtype", "Categorical", "Enum", "DictionaryType"}
+_KIND_NAMES = {"U": "text", "S": "text", "T": "text", "M": "dates", "m": "durations"}
+
+
+def numbers(value: Any, name: str) -> Array:
+    """A numeric array of any shape. It keeps its own dtype and may share the caller's memory."""
+    if type(value) is np.ndarray and value.dtype.kind == "f":
+        return value
+    columns = frame_columns(value, name)
+    if columns is not None:
+        arrays = [numbers(column, f"{name}[{label!r}]") for label, column in columns]
+        return np.array(arrays).T if arrays else np.empty((len(value), 0))
+    if is_categorical(value):
+        raise TypeError(
+            f"{name} is categorical, and its labels may not be amounts. "
+            "If they are, convert it to float; if not, encode it as dummy columns."
+        )
+    array = as_array(value, name)
+    if array.dtype.kind == "O":
+        return _objects_as_floats(array, name)
+    if array.dtype.kind not in "fiub":
+        held = "complex numbers" if array.dtype.kind == "c" else _KIND_NAMES.get(array.dtype.kind)
+        raise TypeError(f"{name} holds {held or array.dtype}. Convert it to real numbers first.")
+    return array
+
+
+def as_array(value: Any, name: str) -> Array:
+    """`np.asarray` that honours masks, takes tensors and refuses what is not a sequence."""
+    if isinstance(value, np.ma.MaskedArray):
+        if not np.ma.is_masked(value):
+            return np.asarray(value.data)
+        hidden = np.ma.getmaskarray(value)
+        numeric = value.dtype.kind in "fiub"
+        return np.where(hidden, np.nan, value.data if numeric else value.data.astype(object))
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(value, pandas.Series):
+        value = value.to_numpy()  # several times quicker than the array protocol
+    elif hasattr(value, "detach"):
+        value = value.detach().cpu()
+        if "bfloat16" in str(getattr(value, "dtype", "")):  # numpy has no such type
+            value = value.float()
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is ragged. Give every row the same length.") from error
+    if array.ndim == 0:
+        remedy = "Call .collect() first." if hasattr(value, "collect") else "Pass one value a row."
+        if hasattr(value, "toarray"):
+            remedy = "Call .toarray() first."
+        raise TypeError(f"{name} must be a sequence, but is a {type(value).__name__}. {remedy}")
+    return array
+
+
+def _objects_as_floats(array: Array, name: str) -> Array:
+    import pandas as pd
+
+    missing = pd.isna(array)
+    for kind in set(map(type, array[~missing])):
+        if not issubclass(kind, Real | Decimal | np.bool_) or kind is np.timedelta64:
+            held = "text" if issubclass(kind, str | bytes) else f"{kind.__name__} objects"
+            raise TypeError(f"{name} holds {held}. Convert it to real numbers first.")
+    return np.where(missing, np.nan, array).astype(float)
+
+
+def is_categorical(column: Any) -> bool:
+    dtype = getattr(column, "dtype", None)
+    if dtype is None:
+        dtype = getattr(column, "type", None)
+    return type(dtype).__name__ in _CATEGORICAL_TYPES
+
+
+def frame_columns(value: Any, name: str) -> list[tuple[Any, Any]] | None:
+    """The labelled columns of a data frame, dict or structured array; None for anything else."""
+    if isinstance(value, np.ndarray):
+        return [(label, value[label]) for label in value.dtype.names] if value.dtype.names else None
+    if isinstance(value, Mapping):
+        if any(not hasattr(column, "__len__") for column in value.values()):
+            raise TypeError(
+                f"{name} is a dict of single values. Pass a list, or a dict of columns."
+            )
+        if len({len(column) for column in value.values()}) > 1:
+            raise ValueError(f"The columns of {name} differ in length. Give each one value a row.")
+        return list(value.items())
+    if not hasattr(type(value), "columns") or hasattr(type(value), "collect"):
+        return None
+    if hasattr(type(value), "items"):  # pandas, whose labels may repeat or not be text
+        return list(value.items())
+    import narwhals
+
+    frame = narwhals.from_native(value, eager_only=True)
+    return [(column.name, column.to_native()) for column in frame.iter_columns()]
+
+
+def column_labels(value: Any) -> list[Any] | None:
+    """The labels that `frame_columns` would give, without touching the data."""
+    if isinstance(value, np.ndarray):
+        return list(value.dtype.names) if value.dtype.names else None
+    if isinstance(value, Mapping):
+        return list(value)
+    for attribute in ("column_names", "columns"):
+        if hasattr(type(value), attribute):
+            return list(getattr(value, attribute))
+    return None
+
+
+def vector(value: Any, name: str, rows: int | None = None) -> Array:
+    """One number a row. A single column counts as a vector."""
+    array = one_column(numbers(value, name), name)
+    if rows is not None:
+        require_length(array, name, rows)
+    return array
+
+
+def one_column(array: Array, name: str) -> Array:
+    if array.ndim == 2 and array.shape[1] == 1:
+        return array[:, 0]
+    if array.ndim != 1:
+        raise ValueError(f"{name} has shape {array.shape}. Pass a single column.")
+    return array
+
+
+def weights(value: Any, rows: int) -> Array | None:
+    if value is None:
+        return None
+    array = vector(value, "sample_weight", rows)
+    if rows and not (array.min() >= 0 and array.max() < np.inf):
+        require_finite(array, "sample_weight")
+        raise ValueError(
+            f"sample_weight has {_count_and_first(array < 0, 'negative')}. "
+            "Weights must be 0 or more; use 0 to leave a row out."
+        )
+    return array
+
+
+def require_length(array: Any, name: str, rows: int) -> None:
+    if len(array) != rows:
+        raise ValueError(
+            f"{name} has {len(array):,} rows, but the target has {rows:,}. "
+            "Pass one value for each row, in the same order."
+        )
+
+
+def require_finite(array: Array, name: str, remedy: str = "Fill or remove those rows.") -> None:
+    if array.dtype.kind != "f" or np.isfinite(array).all():
+        return
+    missing = np.isnan(array)
+    if missing.any():
+        raise ValueError(f"{name} has {_count_and_first(missing, 'missing')}. {remedy}")
+    require_bounded(array, name)
+
+
+def require_bounded(array: Array, name: str) -> None:
+    infinite = np.isinf(array)
+    if infinite.any():
+        raise ValueError(
+            f"{name} has {_count_and_first(infinite, 'infinite')}. "
+            "Find the overflow or division by zero that made it."
+        )
+
+
+def require_exact_in_float(array: Array, name: str) -> None:
+    """Refuse integers whose differences float64 would visibly round."""
+    if array.dtype.kind in "iu" and array.itemsize == 8 and array.size:
+        low, high = int(array.min()), int(array.max())
+        size = max(-low, high)
+        if size > _LARGEST_EXACT_INTEGER and 0 < high - low < 1e-6 * size:
+            raise ValueError(
+                f"{name} holds integers near {size:.3g}, too close together for float64 to tell "
+                "apart. Subtract a common origin first."
+            )
+
+
+def _count_and_first(bad: Array, adjective: str) -> str:
+    count, first = int(bad.sum()), int(np.argwhere(bad)[0, 0])
+    if count == 1:
+        return f"1 {adjective} value, at row {first}"
+    return f"{count:,} {adjective} values, the first at row {first}"
+
+
+def require_same_index(arguments: Mapping[str, Any]) -> None:
+    """Rows are paired by position, which is ambiguous when pandas indexes disagree."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None:
+        return
+    first, index = "", None
+    for name, value in arguments.items():
+        if isinstance(value, (pandas.Series, pandas.DataFrame)):
+            if index is None:
+                first, index = name, value.index
+            elif not index.equals(value.index):
+                raise ValueError(
+                    f"{first} and {name} have different pandas indexes. To pair rows by label, "
+                    f"pass {name}.reindex({first}.index) or use .loc; to pair them by position, "
+                    f"pass {name}.to_numpy() or call .reset_index(drop=True) on both."
+                )
+
+
+def precision(*arrays: Array) -> float:
+    """The relative rounding error of the coarsest floating type among the arrays."""
+    coarse = [a.dtype for a in arrays if a.dtype.kind == "f" and a.itemsize < 8]
+    return max((float(np.finfo(dtype).eps) for dtype in coarse), default=EPS)

@@ -1,0 +1,156 @@
+"""Features of any type, for looking along: numbers, dates, labels and sparse columns."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from r2check._inputs.arrays import (
+    Array,
+    as_array,
+    frame_columns,
+    is_categorical,
+    numbers,
+    one_column,
+    require_length,
+)
+
+MISSING = "(missing)"
+_NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_DATE_OBJECTS = {"date", "datetime", "datetime64"}
+_EPOCH, _SECOND = np.datetime64(0, "s"), np.timedelta64(1, "s")
+
+
+@dataclass(frozen=True, slots=True)
+class SparseValues:
+    """A column that is made dense only a slice at a time."""
+
+    rows: Array
+    data: Array
+    length: int
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, part: slice) -> Array:
+        start, stop, _ = part.indices(self.length)
+        first, last = self.rows.searchsorted([start, stop])
+        dense = np.zeros(stop - start)
+        dense[self.rows[first:last] - start] = self.data[first:last]
+        return dense
+
+    def take(self, rows: Array) -> "SparseValues":
+        dense = self[:][rows]
+        return SparseValues(np.flatnonzero(dense), dense[dense != 0], len(dense))
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """Numbers with NaN for missing; or seconds since 1970; or positions in `labels`."""
+
+    name: str
+    values: Array | SparseValues
+    labels: list[str] | None = None
+    is_date: bool = False
+
+    def take(self, rows: Array) -> "Column":
+        values = self.values
+        return replace(
+            self, values=values.take(rows) if isinstance(values, SparseValues) else values[rows]
+        )
+
+
+def read_features(X: Any, rows: int) -> list[Column]:
+    if X is None:
+        return []
+    if hasattr(type(X), "tocsc"):
+        return _sparse_columns(X, rows)
+    named = frame_columns(X, "X")
+    if named is None:
+        if is_categorical(X) or getattr(X, "name", None):
+            return [read_column(X, str(getattr(X, "name", None) or "X"), rows)]
+        matrix = as_array(X, "X")
+        if matrix.dtype.kind == "U" and not isinstance(X, np.ndarray):
+            matrix = np.array(X, dtype=object)  # rows that mix numbers with text
+        if matrix.ndim > 2:
+            raise ValueError(f"X has shape {matrix.shape}. Pass (rows,) or (rows, columns).")
+        require_length(matrix, "X", rows)
+        named = [("X", matrix)] if matrix.ndim == 1 else list(enumerate(matrix.T))
+    return [
+        read_column(values, f"X[{label}]" if isinstance(label, int) else str(label), rows, "X")
+        for label, values in named
+    ]
+
+
+def _sparse_columns(X: Any, rows: int) -> list[Column]:
+    require_length(range(X.shape[0]), "X", rows)
+    matrix = X.tocsc(copy=True)
+    matrix.sum_duplicates()
+    data = numbers(matrix.data, "X")
+    spans = map(slice, matrix.indptr[:-1], matrix.indptr[1:])
+    return [
+        Column(f"X[{j}]", SparseValues(matrix.indices[span], data[span], rows))
+        for j, span in enumerate(spans)
+    ]
+
+
+def read_column(value: Any, name: str, rows: int, argument: str = "") -> Column:
+    if getattr(getattr(value, "dtype", None), "tz", None):  # pandas would make an object a row
+        value = value.to_numpy(dtype="datetime64[us]")
+    array = _single_column(value, argument or name, rows)
+    kind = array.dtype.kind
+    if kind in "bUST" or is_categorical(value):
+        return _labelled(array, name)
+    if kind == "O":
+        return _from_objects(array, name)
+    if kind == "M":
+        return Column(name, (array - _EPOCH) / _SECOND, is_date=True)
+    return Column(name, array / _SECOND if kind == "m" else numbers(array, name))
+
+
+def read_groups(value: Any, rows: int) -> Column:
+    import pandas as pd
+
+    array = _single_column(value, "groups", rows)
+    missing = np.flatnonzero(pd.isna(array))
+    if missing.size:
+        raise ValueError(
+            f"groups has {missing.size:,} missing values, the first at row {missing[0]}. "
+            "Give every row a group; a row that stands alone can have its own."
+        )
+    return _labelled(array, "groups")
+
+
+def _single_column(value: Any, name: str, rows: int) -> Array:
+    array = one_column(as_array(value, name), name)
+    require_length(array, name, rows)
+    return array
+
+
+def _from_objects(array: Array, name: str) -> Column:
+    import pandas as pd
+
+    present = array[~pd.isna(array)]
+    held = pd.api.types.infer_dtype(present)
+    if held in _NUMERIC_OBJECTS:
+        return Column(name, numbers(array, name))
+    if held in _DATE_OBJECTS:
+        return read_column(pd.to_datetime(array, utc=True), name, len(array))
+    if held == "timedelta":
+        return read_column(pd.to_timedelta(array), name, len(array))
+    return _labelled(array, name)
+
+
+def _labelled(array: Array, name: str) -> Column:
+    import pandas as pd
+
+    try:
+        codes, found = pd.factorize(array.astype(object) if array.dtype.kind in "UST" else array)
+    except TypeError as error:
+        raise TypeError(f"{name} holds lists or other containers. Pass one value a row.") from error
+    # A gap turns integer labels into floats, and should not rename them.
+    labels = [
+        str(int(label) if isinstance(label, float) and label.is_integer() else label)
+        for label in found.tolist()
+    ]
+    return Column(name, np.where(codes < 0, len(labels), codes), [*labels, MISSING])

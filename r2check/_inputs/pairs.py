@@ -1,0 +1,144 @@
+"""Observations paired with predictions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from operator import methodcaller
+from typing import Any
+
+import numpy as np
+
+from r2check._inputs.arrays import (
+    Array,
+    column_labels,
+    numbers,
+    require_exact_in_float,
+    require_finite,
+    require_length,
+    require_same_index,
+    vector,
+    weights,
+)
+from r2check._inputs.sources import InMemory, Source, source
+
+# Small enough for a block's temporaries to stay in cache, large enough to hide Python's overhead.
+BLOCK_ROWS = 16_384
+
+Block = tuple[Array, Array, Array | None]
+
+
+@dataclass(slots=True)
+class Pair:
+    """Arrays of one shape. Their values are not yet known to be finite.
+
+    A pass that sums the values finds that out for free, and then calls `require_finite`.
+    """
+
+    y: Array
+    pred: Array
+    weight: Array | None = None
+    names: tuple[str, str] = ("y_true", "y_pred")
+
+    def require_finite(self) -> None:
+        remedy = 'Fill or remove those rows; the scores can also skip them with nan_policy="omit".'
+        require_finite(self.y, self.names[0], remedy)
+        require_finite(self.pred, self.names[1], "Every row needs a prediction.")
+
+    def output(self, column: int) -> "Pair":
+        return Pair(self.y[:, column], self.pred[:, column], self.weight, self.names)
+
+    def take(self, rows: Array | slice) -> "Pair":
+        weight = None if self.weight is None else self.weight[rows]
+        return Pair(self.y[rows], self.pred[rows], weight, self.names)
+
+    def blocks(self) -> Iterator[Block]:
+        """The rows of positive weight as float64, a block at a time."""
+        for start in range(0, len(self.y), BLOCK_ROWS):
+            part = (
+                self if len(self.y) <= BLOCK_ROWS else self.take(slice(start, start + BLOCK_ROWS))
+            )
+            if part.weight is not None and not part.weight.min():
+                if not np.isfinite(part.y).all() or not np.isfinite(part.pred).all():
+                    self.require_finite()
+                part = part.take(np.flatnonzero(part.weight))
+                if not len(part.y):
+                    continue
+            weight = None if part.weight is None else np.asarray(part.weight, float)
+            yield np.asarray(part.y, float), np.asarray(part.pred, float), weight
+
+
+def read_pair(arguments: dict[str, Any]) -> Pair:
+    """Convert arguments that begin with the observations and the predictions."""
+    (y_name, y_given), (pred_name, pred_given), *_ = arguments.items()
+    weight = arguments.get("sample_weight")
+    if type(y_given) is not np.ndarray or type(pred_given) is not np.ndarray or len(arguments) > 3:
+        require_same_index(arguments)
+    y, pred = _target(y_given, y_name), _target(pred_given, pred_name)
+    if y.shape != pred.shape:
+        require_length(pred, pred_name, len(y))
+        raise ValueError(
+            f"{y_name} has shape {y.shape} but {pred_name} has shape {pred.shape}. "
+            "Pass one column of predictions for each column of the target."
+        )
+    if y.ndim == 2:
+        _require_same_order(column_labels(y_given), column_labels(pred_given), y_name, pred_name)
+    return Pair(y, pred, weights(weight, len(y)), (y_name, pred_name))
+
+
+def _target(value: Any, name: str) -> Array:
+    array = numbers(value, name)
+    if array.dtype.kind != "f":
+        require_exact_in_float(array, name)
+    if array.ndim == 1:
+        return array
+    if array.ndim != 2 or not array.shape[1]:
+        raise ValueError(f"{name} has shape {array.shape}. Pass (rows,) or (rows, outputs).")
+    return array[:, 0] if array.shape[1] == 1 else array
+
+
+def _require_same_order(
+    left: list[Any] | None, right: list[Any] | None, y_name: str, pred_name: str
+) -> None:
+    if left and right and left != right and set(left) == set(right):
+        raise ValueError(
+            f"{y_name} and {pred_name} have the same columns in different orders. "
+            f"Pass {pred_name}[{left!r}]."
+        )
+
+
+def _read_observed(arguments: dict[str, Any]) -> Pair:
+    pair = read_pair(arguments)
+    require_finite(pair.pred, pair.names[1], "Every row needs a prediction.")
+    missing = np.isnan(pair.y)
+    return pair.take(~(missing.any(axis=1) if missing.ndim == 2 else missing))
+
+
+def outputs(arguments: dict[str, Any], nan_policy: str = "raise") -> list[Source[Pair]]:
+    """One source of rows for each column of the target."""
+    if nan_policy not in ("raise", "omit"):
+        raise ValueError(f'nan_policy={nan_policy!r} is not known. Use "raise" or "omit".')
+    rows = source(read_pair if nan_policy == "raise" else _read_observed, arguments)
+    count = output_count(rows.part.y if type(rows) is InMemory else next(iter(arguments.values())))
+    if count == 1:
+        return [rows]
+    return [rows.map(methodcaller("output", column)) for column in range(count)]
+
+
+def output_count(target: Any) -> int:
+    shape = target.shape if hasattr(target, "shape") else np.shape(target)
+    return int(shape[1]) if len(shape) == 2 else 1
+
+
+def paired(arguments: dict[str, Any], nan_policy: str = "raise") -> Source[Pair]:
+    """The rows of a target that has one column."""
+    first, *others = outputs(arguments, nan_policy)
+    if others:
+        name = next(iter(arguments))
+        raise ValueError(f"{name} has {len(others) + 1} columns. Pass one output at a time.")
+    return first
+
+
+def finite_vector(value: Any, name: str, rows: int | None = None) -> Array:
+    array = vector(value, name, rows)
+    require_finite(array, name)
+    require_exact_in_float(array, name)
+    return np.asarray(array, float)

@@ -1,0 +1,1 @@
+"""Least squares under constraints, and other libraries' fitted models."""
