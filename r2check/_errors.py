@@ -8,16 +8,16 @@ hide_on_failure = methodcaller("errisinstance", AssertionError)
 
 
 class CheckFailed(AssertionError):
-    """A check found a poor result."""
+    """A check found a poor result. `report` is what it would have returned, if anything."""
 
     __module__ = "r2check"
+    report: Any = None
 
 
 class PoorFit(CheckFailed):
     """`assert_good_fit` failed. `report` is the `FitReport`."""
 
     __module__ = "r2check"
-    report: Any = None
 
 
 class LawViolated(CheckFailed):

@@ -1,0 +1,1 @@
+"""Show results as text, JSON, plots and HTML, from plain records alone."""

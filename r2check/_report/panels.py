@@ -1,0 +1,76 @@
+"""What the pictures of a fit show, apart from how they are drawn."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from r2check._records import Picture
+
+POINT, LINE, MISSED = "#3b6ea5", "#555555", "#d1495b"
+_SHARE_COLOURS = POINT, MISSED, "#b8bec7"
+_CURVE_BINS, _MOST_TICKS = 120, 12
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A scatter with a reference line, and perhaps the missed shape. `ticks` names places on x."""
+
+    title: str
+    x_label: str
+    y_label: str
+    x: Any
+    y: Any
+    line: tuple[list[float], list[float]]
+    missed: tuple[Any, Any] | None = None
+    ticks: dict[float, str] = field(default_factory=dict)
+
+
+def panels(picture: Picture) -> list[Panel]:
+    y, pred = np.array(picture["observed"]), np.array(picture["predicted"])
+    ends = [float(min(y.min(), pred.min())), float(max(y.max(), pred.max()))]
+    x, residual, missed = (np.array(picture[key], float) for key in ("along", "residual", "missed"))
+    shown = ~np.isnan(x)
+    x, residual, missed = x[shown], residual[shown], missed[shown]
+    levels, ticks = picture["levels"], {}
+    curve = (
+        None if np.isnan(missed).any() else _averaged(x, missed, len(x) if levels else _CURVE_BINS)
+    )
+    if levels:
+        ticks = {float(code): label for code, label in enumerate(levels[:_MOST_TICKS])}
+        ticks = (
+            ticks if len(levels) <= _MOST_TICKS else {0.0: levels[0], len(levels) - 1.0: levels[-1]}
+        )
+        x = x + (np.arange(len(x)) * 0.618 % 1 - 0.5) / 2
+    elif picture["is_date"]:
+        unit = "D" if np.ptp(x) > 5 * 86_400 else "m"
+        ticks = {
+            t: str(np.datetime64(int(t), "s").astype(f"M8[{unit}]"))
+            for t in np.linspace(x.min(), x.max(), 3).tolist()
+        }
+    zero = [float(x.min()), float(x.max())], [0.0, 0.0]
+    return [
+        Panel("Observed against predicted", "predicted", "observed", pred, y, (ends, ends)),
+        Panel(
+            "Residuals", picture["axis"], "observed − predicted", x, residual, zero, curve, ticks
+        ),
+    ]
+
+
+def _averaged(x: Any, values: Any, bins: int) -> tuple[Any, Any]:
+    """The mean at each value of x, or in bins of equal count if there are too many values."""
+    distinct, place = np.unique(x, return_inverse=True)
+    place = place * min(bins, len(distinct)) // len(distinct)
+    counts = np.bincount(place)
+    return np.bincount(place, x) / counts, np.bincount(place, values) / counts
+
+
+def shares(picture: Picture) -> tuple[str, list[tuple[str, float, str]]]:
+    """A title, and the name, size and colour of each part of the variance."""
+    error, missed = 1 - picture["r2"], picture["missed_share"]
+    whole = max(error, 1.0)
+    sizes = max(1 - error, 0.0), error * missed / whole, error * (1 - missed) / whole
+    title = "Variance of y" if error <= 1 else f"Squared error: {error:.3g} times the variance of y"
+    return title, list(
+        zip(("explained", "missed", "unexplained"), sizes, _SHARE_COLOURS, strict=True)
+    )

@@ -1,0 +1,202 @@
+"""An axis is a column cut into cells. A row's cell depends on its value alone, never its place."""
+
+import math
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+
+from r2check._inputs.arrays import Array
+from r2check._inputs.columns import Column
+from r2check._verdict.survey import MOST_KNOTS, Profile, Tally
+
+# Cells a side when two axes are crossed.
+GRID = 8
+# Equal steps of the value, for waves and for finding a cell without a binary search.
+STEPS = 16_384
+# From this many rows, a table of steps is quicker than a binary search.
+_ROWS_FOR_TABLE = 10_000
+# Moves the edges of cells off simple fractions, where rounding would decide the side.
+_OFF_ROUND = 0.99987654
+# Standard scores are cut off here, so that their sixth powers stay finite.
+_FURTHEST = 1e6
+# Values are treated as levels if they have at least this many rows each on average.
+_ROWS_PER_LEVEL = 3
+_OTHER = "(rare levels)"
+
+
+class Axis:
+    """Each row has a `code`: its level, or its narrow range of values. Codes map to cells.
+
+    `column` is the position in `Table.columns`, and `size` the number of codes.
+    """
+
+    name: str
+    column: int
+    size: int
+    distinct: int
+    has_levels: bool
+    grid_of: Array
+
+    def prepare(self, column: Column) -> Array | None:
+        """Whatever `values` needs to read this partition's column."""
+        return None
+
+    def values(self, raw: Array, prepared: Array | None) -> Array:
+        return np.ascontiguousarray(raw, float)
+
+    def describe(self, codes: Array) -> str:
+        """In words, the rows that have these codes."""
+        raise NotImplementedError
+
+    def label(self, code: int) -> str:
+        raise NotImplementedError
+
+
+class Labels(Axis):
+    """Unordered levels, commonest first. Levels seen only once share the last code."""
+
+    def __init__(self, name: str, column: int, counts: Counter[str]) -> None:
+        common = sorted((-count, label) for label, count in counts.items() if count > 1)
+        self.labels = [label for _, label in common]
+        self._code_of = {label: code for code, label in enumerate(self.labels)}
+        if len(common) < len(counts):
+            self.labels.append(_OTHER)
+        self.name, self.column, self.has_levels = name, column, True
+        self.size = self.distinct = len(self.labels)
+        self.grid_of = np.minimum(np.arange(self.size), GRID - 1)
+
+    def prepare(self, column: Column) -> Array:
+        return np.array([self._code_of.get(label, self.size - 1) for label in column.labels or []])
+
+    def values(self, raw: Array, prepared: Array | None) -> Array:
+        return raw if prepared is None else prepared[raw]
+
+    def label(self, code: int) -> str:
+        return self.labels[code]
+
+    def describe(self, codes: Array) -> str:
+        shown = ", ".join(repr(self.labels[code]) for code in codes[:3])
+        more = f" or {len(codes) - 3:,} more levels" if len(codes) > 3 else ""
+        return f"{self.name} is {'one of ' if len(codes) > 1 else ''}{shown}{more}"
+
+
+class Missing(Labels):
+    """Whether a numeric column has a value."""
+
+    def __init__(self, name: str, column: int) -> None:
+        super().__init__(name, column, Counter(present=3, missing=2))
+
+    def values(self, raw: Array, prepared: Array | None) -> Array:
+        return np.isnan(raw).astype(np.intp)
+
+    def describe(self, codes: Array) -> str:
+        return f"{self.name} is {' or '.join(self.labels[code] for code in codes)}"
+
+
+class Numbers(Axis):
+    """Ordered values in `cells` cells of about equal counts. Missing values get one cell more."""
+
+    def __init__(self, profile: Profile, column: int, tally: Tally, cells: int) -> None:
+        self.name, self.column, self.is_date = profile.name, column, profile.is_date
+        knots, counts, rows = tally.knots, tally.counts, int(tally.cumulative[-1])
+        self.distinct, self.has_missing = tally.distinct, tally.missing > 0
+        self.has_levels = tally.exact and _ROWS_PER_LEVEL * self.distinct <= rows
+        self._measure(tally, counts, rows)
+        if self.has_levels and self.distinct <= cells:  # a rare level keeps a cell to itself
+            place = np.arange(0.5, self.distinct) / self.distinct
+        else:
+            place = (tally.cumulative - counts / 2) / rows
+        cell_of = ((place - 0.5) * (cells * _OFF_ROUND) + (cells / 2 + 1e-9)).astype(np.intp)
+        self.lows = knots if tally.exact else np.append(tally.lowest, knots[:-1])
+        if rows > MOST_KNOTS and not self.has_levels:
+            last = np.flatnonzero(np.diff(cell_of, append=cells))
+            knots, cell_of, self.lows = (
+                knots[last],
+                cell_of[last],
+                self.lows[np.append(0, last[:-1] + 1)],
+            )
+        self.highs = knots
+        self.cell_of, self.grid_of = cell_of, cell_of // (cells // GRID)
+        if self.has_missing:
+            self.cell_of, self.grid_of = (
+                np.append(cell_of, cells),
+                np.append(self.grid_of, GRID // 2),
+            )
+        self.size = len(self.cell_of)
+        self._code_of_step = self._step_table() if rows >= _ROWS_FOR_TABLE else None
+
+    def _measure(self, tally: Tally, counts: Array, rows: int) -> None:
+        """The range, centre and scale, leaving out the extreme 0.5% at each end."""
+        knots, ends = tally.knots, (rows // 200 + 1, rows - rows // 200)
+        low, high = knots[tally.cumulative.searchsorted(ends)].tolist()
+        if low == high:
+            low, high = float(knots[0]), float(knots[-1])
+        self.low, self.span = low, high - low
+        self.steps_per_unit = STEPS * _OFF_ROUND / self.span
+        inner = np.minimum(np.maximum((knots - low) / self.span, 0), 1)
+        middle = float(inner.dot(counts)) / rows
+        inner -= middle
+        self.centre = low + middle * self.span
+        self.scale = math.sqrt(inner.dot(inner * counts) / rows) * self.span
+        self._has_far_values = knots[-1] - tally.lowest > _FURTHEST * self.scale
+
+    def standard(self, values: Array) -> Array:
+        z = values - self.centre
+        z /= self.scale
+        if self.has_missing:
+            z[np.isnan(z)] = 0
+        return z.clip(-_FURTHEST, _FURTHEST) if self._has_far_values else z
+
+    def steps(self, values: Array) -> Array:
+        place = values - self.low
+        place *= self.steps_per_unit
+        np.fmin(np.fmax(place, 0, out=place), STEPS - 1, out=place)
+        return place.astype(np.intp)
+
+    def _step_table(self) -> Array:
+        """The code of each step, or -1 where an edge runs through it."""
+        edges = np.bincount(self.steps(self.highs[:-1]), minlength=STEPS)
+        return np.where(edges > 0, -1, edges.cumsum()).astype(np.int16)
+
+    def codes(self, values: Array, steps: Array) -> Array:
+        if self._code_of_step is None:
+            codes: Array = self.highs[:-1].searchsorted(values)
+        else:
+            codes = self._code_of_step.take(steps).astype(np.intp)
+            unsure = (codes < 0).nonzero()[0]
+            codes[unsure] = self.highs[:-1].searchsorted(values[unsure])
+        if self.has_missing:
+            codes[np.isnan(values)] = self.size - 1
+        return codes
+
+    def label(self, code: int) -> str:
+        return self.show(self.highs[code]) if code < len(self.highs) else "missing"
+
+    def show(self, value: float) -> str:
+        if self.is_date:
+            moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=round(value))
+            return moment.strftime("%Y-%m-%d" if self.span > 30 * 86_400 else "%Y-%m-%d %H:%M:%S")
+        if float(value).is_integer() and abs(value) < 1e12:
+            return str(int(value))
+        digits = 3 + max(0, math.ceil(math.log10(max(abs(value) / self.span, 1))))
+        return f"{float(f'{value:.{digits}g}'):.{max(digits, 9)}g}"
+
+    def describe(self, codes: Array) -> str:
+        present = codes[codes < len(self.highs)]
+        if not present.size:
+            return f"{self.name} is missing"
+        low, high = self.show(self.lows[present.min()]), self.show(self.highs[present.max()])
+        return f"{self.name} is {low}" if low == high else f"{self.name} is from {low} to {high}"
+
+
+def axes_of(profile: Profile, column: int, cells: int) -> list[Axis]:
+    """No axis for a constant column, and two for a numeric one with gaps."""
+    values = profile.values
+    if isinstance(values, Counter):
+        labels = Labels(profile.name, column, values)
+        return [labels] if labels.size > 1 else []
+    axes: list[Axis] = [Numbers(profile, column, values, cells)] if len(values.knots) > 1 else []
+    if values.missing and values.distinct:
+        axes.append(Missing(profile.name, column))
+    return axes

@@ -1,0 +1,133 @@
+"""Look at one set of rows: the passes in order, and a second look without gross outliers."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from r2check._inputs.arrays import Array
+from r2check._inputs.sources import Source, add
+from r2check._inputs.tables import Table
+from r2check._metrics.moments import settled
+from r2check._metrics.rounding import rounding_error
+from r2check._verdict import noise
+from r2check._verdict.confirm import gram_of
+from r2check._verdict.layout import Frame, Layout
+from r2check._verdict.probes.bias import OFFSET
+from r2check._verdict.scan import Scanner
+from r2check._verdict.search import Structure, combination, first_sums, line, regression, search
+from r2check._verdict.survey import Survey, error_sizes, survey
+
+LEAST_ROWS = 8
+# A target that differs from its commonest value on fewer rows than this cannot show structure.
+LEAST_INFORMATIVE = 4
+# Residuals below this share of y's spread are a solver's rounding.
+_EXACT_SPREAD = 3e-5
+# Outliers are this many RMSEs of the other rows out, and at most this share of the rows...
+_OUTLYING, _MOST_OUTLIERS = 5, 0.05
+# ...and dominate if they hold this share of the squared error.
+_DOMINATING = 0.25
+# Errors this many times the next are faulty rows. Without such a gap they may be the noise's own
+# long tail, and cutting that off leaves a bias where the noise is large...
+_GAP = 2.0
+# ...so structure must then be this share of what is left.
+_SHARE_UNDER_A_TAIL = 0.4
+# The second look has this part of alpha. The probes' own tests overlap enough to leave it over.
+_SECOND_LOOK = 0.2
+
+
+@dataclass(frozen=True)
+class Look:
+    layout: Layout
+    structure: Structure
+    noise: noise.Noise
+
+
+@dataclass(frozen=True)
+class Outliers:
+    """`least` is the smallest of their errors. They `stand_apart` if a gap lies below it."""
+
+    rows: tuple[int, ...]
+    share: float
+    least: float
+    stand_apart: bool
+
+
+def surveyed(rows: Source[Table]) -> Survey:
+    found = rows.reduce(survey, Survey.merge)
+    found.moments = settled(found.moments, rows.map(lambda table: table.pair))
+    return found
+
+
+def is_exact(found: Survey) -> bool:
+    m = found.moments
+    return m.rmse <= max(_EXACT_SPREAD * math.sqrt(m.y.ss / m.weight) * m.unit, rounding_error(m))
+
+
+def informative_rows(found: Survey) -> int:
+    return found.moments.n - int(found.target.counts.max())
+
+
+def can_search(found: Survey) -> bool:
+    enough = found.moments.n >= LEAST_ROWS and informative_rows(found) >= LEAST_INFORMATIVE
+    return enough and not is_exact(found)
+
+
+def look(rows: Source[Table], found: Survey, alpha: float) -> Look:
+    layout = Layout(rows, found)
+    scanner = Scanner(layout)
+
+    def sums(frame: Frame) -> list[Any]:
+        return [first_sums(scanner, frame), noise.sums(frame)]
+
+    totals, noise_totals = layout.total(sums, add)
+    return Look(layout, search(scanner, totals, alpha), noise.Noise(layout, noise_totals))
+
+
+def dominating_rows(found: Survey) -> Outliers | None:
+    m = found.moments
+    if not m.sse:
+        return None
+    most = min(max(int(_MOST_OUTLIERS * m.n), 1), len(found.worst) - 1)
+    shares: Array = (found.worst[:most] / m.unit / math.sqrt(m.weight_unit)) ** 2 / m.sse
+    together = shares.cumsum()
+    outlying = shares * (m.n - np.arange(1, most + 1)) > _OUTLYING**2 * (1 - together)
+    outlying &= together >= _DOMINATING
+    apart = outlying & (found.worst[:most] > _GAP * found.worst[1 : most + 1])
+    count = int((apart if apart.any() else outlying).nonzero()[0].max(initial=-1)) + 1
+    if not count:
+        return None
+    rows = tuple(found.worst_rows[:count].tolist())
+    share = min(float(together[count - 1]), 1.0)
+    return Outliers(rows, share, float(found.worst[count - 1]), bool(apart.any()))
+
+
+def look_again(first: Look, outliers: Outliers, alpha: float) -> Look | None:
+    """Without the outliers, and forgiving the bias and tilt that they may have given the fit."""
+    axes = first.layout.axes
+    lines = [line(j) for j in first.layout.numeric[:1] if not axes[j].column or len(axes) == 1]
+    shapes, layout = [OFFSET, *lines, *first.structure.fitted], first.layout
+
+    def others(table: Table) -> Table:
+        return table.take(np.flatnonzero(error_sizes(table.pair) < outliers.least))
+
+    rest = layout.rows.map(others)
+    terms = regression(shapes, gram_of(layout.over(rest), shapes))
+
+    def levelled(table: Table) -> Table:
+        if not len(table):
+            return table
+        frame = layout.whole(table)
+        pred = frame.pred + combination(frame, terms) * layout.survey.moments.rmse
+        return replace(table, pair=replace(table.pair, pred=pred))
+
+    rest = rest.map(levelled)
+    found = surveyed(rest)
+    found.moments.rounding = layout.survey.moments.rounding
+    if not can_search(found):
+        return None
+    second = look(rest, found, alpha * _SECOND_LOOK)
+    return (
+        second if outliers.stand_apart or second.structure.assured > _SHARE_UNDER_A_TAIL else None
+    )

@@ -1,0 +1,129 @@
+"""The one interface behind which every probe stands, and the algebra that they share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from r2check._inputs.arrays import Array
+from r2check._verdict.layout import Frame, Layout
+
+# A shape must cover about two rows, or it is only an outlier.
+LEAST_ROWS = 1.9
+# Keeps a Gram matrix of aliased shapes positive definite without hiding a real one.
+_RIDGE = 1e-10
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """A function of the rows that the residuals may follow.
+
+    `dof` is the dimension of the family that it was fitted within, and its test pays for all of
+    them. `leverage` gives each row's influence on that fit, where that is far from even.
+    """
+
+    name: str
+    axes: tuple[int, ...]
+    values: Callable[[Frame], Array]
+    dof: int = 1
+    leverage: Callable[[Frame], Array] | None = None
+    pooled: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Leads:
+    """The best shape of each view: the squared error that it removes, and how to build it.
+
+    `share` is the part of the probe's alpha that one test gets. `gain` is a view a row and a
+    variant a column; `dof` and `share` broadcast against it.
+    """
+
+    gain: Array
+    dof: Array | int
+    share: Array | float
+    shape: Callable[[int, int], Shape]
+
+
+@dataclass(frozen=True)
+class Probe:
+    """One kind of question to the residuals.
+
+    `views` lists what it would look at, and is empty if the probe does not apply. `sums` takes a
+    block, its weighted centred residuals and the views, and gives sums that add across blocks.
+    `leads` reads their total, and gives None if there is nothing to ask. Probes with the same `views` and `sums` share the work.
+    """
+
+    budget: float
+    views: Callable[[Layout], Any]
+    sums: Callable[[Frame, Array, Any], Any]
+    leads: Callable[[Layout, Any, Any], Leads | None]
+
+
+def contrast_gains(total: Array, mass: Array, square: Array, n: int) -> Array:
+    """The gain of each centred shape f, from Σwfr, Σwf and Σwf²."""
+    spread = square - mass * mass / n
+    gains: Array = total * total / np.where(spread > LEAST_ROWS, spread, np.inf)
+    return gains
+
+
+def stepwise_gains(gram: Array, moment: Array) -> Array:
+    """For each view, what each basis function adds to those before it. The first is the constant."""
+    views, size = moment.shape
+    bordered = np.empty((views, size + 1, size + 1))
+    bordered[:, :size, :size] = _steadied(gram)
+    bordered[:, size, :size] = bordered[:, :size, size] = moment
+    bordered[:, size, size] = 1e200
+    gains: Array = np.linalg.cholesky(bordered)[:, size, 1:size] ** 2
+    return gains
+
+
+def best_fit(gram: Array, moment: Array) -> Array:
+    return np.linalg.solve(_steadied(gram), moment)
+
+
+def last_orthogonal(gram: Array) -> Array:
+    """The coefficients of the last basis function once the others are projected out."""
+    return np.append(-best_fit(gram[:-1, :-1], gram[:-1, -1]), 1.0)
+
+
+def _steadied(gram: Array) -> Array:
+    steadied: Array = gram + _ridge(gram.shape[-1]) * (gram + gram[..., :1, :1])
+    return steadied
+
+
+@cache
+def _ridge(size: int) -> Array:
+    return _RIDGE * np.eye(size)
+
+
+def cell_means(weight: Array, total: Array) -> Array:
+    return np.divide(total, weight, out=np.zeros(total.shape), where=weight > 0)
+
+
+def between_cells(weight: Array, total: Array) -> tuple[Array, Array]:
+    """The analysis of variance of each view: its gain and degrees of freedom."""
+    gain = (total * cell_means(weight, total)).sum(axis=-1)
+    return gain, np.maximum((weight > 0).sum(axis=-1) - 1, 1)
+
+
+def means_shape(
+    name: str, axes: tuple[int, ...], cell: Callable[[Frame], Array], weight: Array, total: Array
+) -> Shape:
+    """The mean residual of each cell. A cell of one row says nothing."""
+    usable = weight > LEAST_ROWS
+    means, inverse = cell_means(weight, total) * usable, cell_means(weight, 1.0 * usable)
+    return Shape(
+        name,
+        axes,
+        lambda frame: means[cell(frame)],
+        max(int(usable.sum()) - 1, 1),
+        lambda frame: frame.weighted(inverse[cell(frame)]),
+    )
+
+
+@cache
+def cosines(cells: int, count: int) -> Array:
+    """cos(kπu) at the middle of each cell, for k below `count`."""
+    return np.cos(np.pi * np.outer(np.arange(0.5, cells) / cells, np.arange(count)))

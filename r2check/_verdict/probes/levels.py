@@ -1,0 +1,108 @@
+"""Offsets and slopes that differ between the levels of a label, or of a number with few values."""
+
+import numpy as np
+
+from r2check._inputs.arrays import Array
+from r2check._verdict.layout import Frame, Layout, cell_sums
+from r2check._verdict.probes.base import (
+    LEAST_ROWS,
+    Leads,
+    Probe,
+    Shape,
+    between_cells,
+    cell_means,
+    contrast_gains,
+    means_shape,
+)
+
+# Slopes are compared for this many labels against this many numbers...
+_SLOPE_LABELS, _SLOPE_NUMBERS = 4, 8
+# ...where a level has this many rows on average.
+_ROWS_PER_SLOPE = 6
+
+
+def _axes(layout: Layout) -> list[int]:
+    return [j for j, axis in enumerate(layout.axes) if axis.has_levels]
+
+
+def _sums(frame: Frame, wr: Array, axes: list[int]) -> list[Array]:
+    sizes = [frame.layout.axes[j].size for j in axes]
+    return [
+        cell_sums(frame.code[j][None], size, frame.w, wr)[:, 0]
+        for j, size in zip(axes, sizes, strict=True)
+    ]
+
+
+def _one(layout: Layout, axes: list[int], sums: list[Array]) -> Leads:
+    gains = [contrast_gains(total, weight, weight, layout.n) for weight, total in sums]
+
+    def shape(view: int, _: int) -> Shape:
+        level, axis = gains[view].round(9).argmax(), axes[view]
+        return Shape("an offset", (axis,), lambda frame: 1.0 * (frame.code[axis] == level))
+
+    shares = [[1 / len(axes) / (len(gain) if len(gain) > 2 else 1)] for gain in gains]
+    return Leads(np.array([[gain.max()] for gain in gains]), 1, np.array(shares), shape)
+
+
+def _all(layout: Layout, axes: list[int], sums: list[Array]) -> Leads:
+    gain, dof = np.array([between_cells(*view) for view in sums]).T
+
+    def shape(view: int, _: int) -> Shape:
+        axis = axes[view]
+        return means_shape("offsets", (axis,), lambda frame: frame.code[axis], *sums[view])
+
+    return Leads(gain[:, None], dof[:, None], 1 / len(axes), shape)
+
+
+def _slope_pairs(layout: Layout) -> list[tuple[int, int]]:
+    labels = [j for j in _axes(layout) if 2 < layout.axes[j].size <= layout.n / _ROWS_PER_SLOPE]
+    return [
+        (label, number)
+        for label in layout.leading(labels, _SLOPE_LABELS)
+        for number in layout.leading(layout.scored, _SLOPE_NUMBERS)
+        if layout.axes[label].column != layout.axes[number].column
+    ]
+
+
+def _slope_sums(frame: Frame, wr: Array, pairs: list[tuple[int, int]]) -> list[Array]:
+    def sums(label: int, number: int) -> Array:
+        z, size = frame.z[number], frame.layout.axes[label].size
+        wz = frame.weighted(z)
+        return cell_sums(frame.code[label][None], size, frame.w, wr, wz, wz * z, wr * z)[:, 0]
+
+    return [sums(*pair) for pair in pairs]
+
+
+def _slopes(layout: Layout, pairs: list[tuple[int, int]], sums: list[Array]) -> Leads:
+    fits = []
+    for weight, total, z, zz, zr in sums:
+        middle = cell_means(weight, z)
+        spread = zz - middle * z
+        usable = (weight > 2 * LEAST_ROWS) & (spread > 1e-9 * zz)
+        inverse = cell_means(spread * usable, np.ones(len(z)))
+        fits.append((middle, inverse, zr - middle * total))
+
+    def shape(view: int, _: int) -> Shape:
+        (label, number), (middle, inverse, moment) = pairs[view], fits[view]
+        slope = inverse * moment
+
+        def centred(frame: Frame) -> Array:
+            centred: Array = frame.z[number] - middle[frame.code[label]]
+            return centred
+
+        return Shape(
+            "slopes that differ by level",
+            pairs[view],
+            lambda frame: slope[frame.code[label]] * centred(frame),
+            int(dofs[view, 0]),
+            lambda frame: frame.weighted(inverse[frame.code[label]] * centred(frame) ** 2),
+        )
+
+    gains = np.array([[inverse @ moment**2] for _, inverse, moment in fits])
+    dofs = np.array([[max(np.count_nonzero(inverse), 1)] for _, inverse, _ in fits])
+    return Leads(gains, dofs, 1 / len(pairs), shape)
+
+
+ONE = Probe(0.06, _axes, _sums, _one)
+ALL = Probe(0.08, _axes, _sums, _all)
+SLOPES = Probe(0.04, _slope_pairs, _slope_sums, _slopes)

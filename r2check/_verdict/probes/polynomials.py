@@ -1,0 +1,74 @@
+"""A slope, a bend or an S-curve in the value of one axis; or a bend in every feature at once."""
+
+import numpy as np
+
+from r2check._inputs.arrays import Array
+from r2check._verdict.layout import Frame, Layout
+from r2check._verdict.probes.base import Leads, Probe, Shape, last_orthogonal, stepwise_gains
+
+SLOPE = "a slope"
+_NAMES = SLOPE, "a curve", "an S-curve"
+_HANKEL = np.add.outer(np.arange(4), np.arange(4))
+
+
+def numeric_axes(layout: Layout) -> list[int]:
+    return layout.numeric
+
+
+def power_sums(frame: Frame, wr: Array, axes: list[int]) -> tuple[Array, Array]:
+    """Σwz^k for k up to 6, and Σwrz^k for k up to 3."""
+    powers = np.empty((len(axes), 4, frame.size))
+    powers[:, 0] = 1
+    powers[:, 1] = z = frame.z.stack(axes)
+    np.multiply(z, z, out=powers[:, 2])
+    np.multiply(z, powers[:, 2], out=powers[:, 3])
+    against = np.array([frame.weighted(powers[0, 0]), wr])
+    low = powers @ against.T
+    high = powers[:, 1:] @ frame.weighted(powers[:, 3])[:, :, None]
+    return np.concatenate([low[:, :, 0], high[:, :, 0]], axis=1), low[:, :, 1]
+
+
+def _polynomial(frame: Frame, axis: int, coef: Array) -> Array:
+    return np.polyval(coef[::-1], frame.z[axis])
+
+
+def _each(layout: Layout, axes: list[int], sums: tuple[Array, Array]) -> Leads:
+    gram = sums[0][:, _HANKEL]
+
+    def shape(view: int, variant: int) -> Shape:
+        coef, axis = last_orthogonal(gram[view, : variant + 2, : variant + 2]), axes[view]
+        return Shape(_NAMES[variant], (axis,), lambda frame: _polynomial(frame, axis, coef))
+
+    return Leads(stepwise_gains(gram, sums[1]), 1, layout.shares[axes, None] / 3, shape)
+
+
+def _pooled(layout: Layout, axes: list[int], sums: tuple[Array, Array]) -> Leads | None:
+    """Each feature's own bend, added up: first all alike, then each as large as it looks."""
+    views = [k for k, j in enumerate(axes) if layout.axes[j].column and layout.axes[j].distinct > 2]
+    if len(views) < 2:
+        return None
+    (s0, s1, s2, s3, s4), (_, r1, r2) = sums[0][views, :5].T, sums[1][views, :3].T
+    slope = (s3 - s1 * s2 / s0) / np.maximum(s2 - s1 * s1 / s0, 1e-9)
+    size = np.sqrt(np.maximum(s4 - s2 * s2 / s0 - slope * (s3 - s1 * s2 / s0), 1e-6 * s4 + 1e-9))
+    score = (r2 - slope * r1) / size
+
+    def shape(_: int, variant: int) -> Shape:
+        heights = (score if variant else np.ones(len(views))) / size
+        terms = [
+            (axes[k], np.array([0, -b, 1]) * h)
+            for k, b, h in zip(views, slope, heights, strict=True)
+        ]
+        return Shape(
+            "curves",
+            tuple(axes[views[k]] for k in np.argsort(-abs(score))),
+            lambda frame: np.sum([_polynomial(frame, *term) for term in terms], axis=0),
+            len(views) if variant else 1,
+            pooled=True,
+        )
+
+    gains = np.array([[score.sum() ** 2 / len(views), score @ score]])
+    return Leads(gains, np.array([1, len(views)]), 0.5, shape)
+
+
+EACH = Probe(0.20, numeric_axes, power_sums, _each)
+POOLED = Probe(0.04, numeric_axes, power_sums, _pooled)

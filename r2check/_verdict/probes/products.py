@@ -1,0 +1,122 @@
+"""Products of two or three axes; and the slopes, or the products, of all the features at once."""
+
+from functools import cache
+
+import numpy as np
+
+from r2check._inputs.arrays import Array
+from r2check._verdict.layout import Frame, Layout
+from r2check._verdict.probes.base import Leads, Probe, Shape, best_fit, contrast_gains
+
+# The axes that take part, which bounds the work on wide tables.
+MOST_PAIRED, MOST_IN_TRIPLES = 256, 12
+# Standard scores are cut off here, so that one far row cannot be the whole product.
+_CUT = 3.0
+
+
+def paired_axes(layout: Layout) -> list[int]:
+    return layout.leading(layout.scored, MOST_PAIRED) if len(layout.scored) > 1 else []
+
+
+def _cut(frame: Frame, axes: list[int]) -> Array:
+    return np.minimum(np.maximum(frame.z.stack(axes), -_CUT), _CUT)
+
+
+def _product(name: str, axes: list[int]) -> Shape:
+    return Shape(name, tuple(dict.fromkeys(axes)), lambda frame: _cut(frame, axes).prod(axis=0))
+
+
+@cache
+def _pairs(count: int, apart: int = 1) -> tuple[Array, Array]:
+    first, second = np.triu_indices(count, apart)
+    return first, second
+
+
+def _pair_sums(frame: Frame, wr: Array, axes: list[int]) -> list[Array]:
+    z, cut = frame.z.stack(axes), _cut(frame, axes)
+    square, wz = cut * cut, frame.weighted(z)
+    products = [(cut * wr) @ cut.T, frame.weighted(cut) @ cut.T, frame.weighted(square) @ square.T]
+    return [np.array(products), wz @ z.T, wz.sum(axis=1), z @ wr]
+
+
+def _each_pair(layout: Layout, axes: list[int], sums: list[Array]) -> Leads:
+    first, second = _pairs(len(axes))
+    total, mass, square = sums[0][:, first, second]
+
+    def shape(view: int, _: int) -> Shape:
+        return _product("an interaction", [axes[first[view]], axes[second[view]]])
+
+    return Leads(contrast_gains(total, mass, square, layout.n)[:, None], 1, 1 / len(first), shape)
+
+
+def _pooled(layout: Layout, axes: list[int], sums: list[Array]) -> Leads | None:
+    """The regression of the residuals on all the features; and all their products, added up."""
+    skip = int(not layout.axes[axes[0]].column)
+    features = axes[skip:]
+    if len(features) < 2:
+        return None
+    gram, mass, moment = sums[1][skip:, skip:], sums[2][skip:], sums[3][skip:]
+    slopes = best_fit(gram - np.outer(mass, mass / layout.n), moment)
+    total = np.triu(sums[0][0, skip:, skip:], 1)
+    heights = total / np.maximum(sums[0][2, skip:, skip:], 1.0)
+    dofs = np.array([len(features), len(features) * (len(features) - 1) // 2])
+
+    def lines(frame: Frame) -> Array:
+        return slopes @ frame.z.stack(features)
+
+    def products(frame: Frame) -> Array:
+        cut = _cut(frame, features)
+        values: Array = ((heights @ cut) * cut).sum(axis=0)
+        return values
+
+    def shape(_: int, variant: int) -> Shape:
+        size = (heights + heights.T) ** 2 @ np.ones(len(features)) if variant else abs(slopes)
+        involved = tuple(features[k] for k in np.argsort(-size))
+        name, values = ("interactions", products) if variant else ("slopes", lines)
+        return Shape(name, involved, values, dofs[variant], pooled=True)
+
+    return Leads(np.array([[slopes @ moment, (heights * total).sum()]]), dofs, 0.5, shape)
+
+
+def _triple_axes(layout: Layout) -> list[int]:
+    features = [j for j in layout.scored if layout.axes[j].column]
+    return layout.leading(features, MOST_IN_TRIPLES) if len(features) > 1 else []
+
+
+@cache
+def _triples(count: int) -> tuple[Array, Array]:
+    """Each product of three that is not a cube, as a pair and a third axis."""
+    first, second = _pairs(count)
+    third = np.arange(count)
+    wanted = (third >= second[:, None]) | (third == first[:, None])
+    pair, third = wanted.nonzero()
+    return pair, third
+
+
+def _triple_sums(frame: Frame, wr: Array, axes: list[int]) -> list[Array]:
+    # These sums only choose what to confirm, so single precision will do.
+    cut = _cut(frame, axes).astype(np.float32)
+    first, second = _pairs(len(axes))
+    pairs = cut[first]
+    pairs *= cut[second]
+    weighted = frame.weighted(cut).astype(np.float32, copy=False)
+    moments = pairs @ np.concatenate([cut * wr.astype(np.float32), weighted]).T
+    pairs *= pairs
+    return [moments.astype(float), (pairs @ (weighted * cut).T).astype(float)]
+
+
+def _each_triple(layout: Layout, axes: list[int], sums: list[Array]) -> Leads:
+    (first, second), (pair, third) = _pairs(len(axes)), _triples(len(axes))
+    total, mass = sums[0][pair, third], sums[0][pair, third + len(axes)]
+
+    def shape(view: int, _: int) -> Shape:
+        factors = first[pair[view]], second[pair[view]], third[view]
+        return _product("an interaction", [axes[k] for k in factors])
+
+    gains = contrast_gains(total, mass, sums[1][pair, third], layout.n)
+    return Leads(gains[:, None], 1, 1 / len(pair), shape)
+
+
+PAIRS = Probe(0.08, paired_axes, _pair_sums, _each_pair)
+POOLED = Probe(0.05, paired_axes, _pair_sums, _pooled)
+TRIPLES = Probe(0.04, _triple_axes, _triple_sums, _each_triple)

@@ -1,0 +1,66 @@
+"""A sine wave in the value of an axis. Ranks would warp its phase, so it uses equal steps."""
+
+import math
+
+import numpy as np
+
+from r2check._inputs.arrays import Array
+from r2check._verdict.axes import STEPS
+from r2check._verdict.layout import Frame, Layout, cell_sums
+from r2check._verdict.probes.base import Leads, Probe, Shape
+
+# Bins an axis, by the most rows that they serve. Wide tables stop at the second.
+_BINS, _MANY_AXES = ((400, 128), (5000, 1024), (math.inf, 4096)), 100
+# A period needs this many bins, and as many rows.
+_PER_PERIOD = 4
+# Frequencies tried between one whole number of periods and the next.
+_OVERSAMPLING = 4
+_LEAST_VALUES = 6
+
+
+def _axes(layout: Layout) -> list[int]:
+    return [j for j in layout.numeric if layout.axes[j].distinct >= _LEAST_VALUES]
+
+
+def _bins(layout: Layout) -> int:
+    bins = next(bins for most, bins in _BINS if layout.n <= most)
+    return min(bins, _BINS[1][1]) if len(layout.axes) > _MANY_AXES else bins
+
+
+def _sums(frame: Frame, wr: Array, axes: list[int]) -> Array:
+    bins = _bins(frame.layout)
+    sums: Array = cell_sums(frame.steps.stack(axes) // (STEPS // bins), bins, wr)[0]
+    return sums
+
+
+def _leads(layout: Layout, axes: list[int], sums: Array) -> Leads:
+    bins = sums.shape[1]
+    first, stop = _OVERSAMPLING, _OVERSAMPLING * min(bins, layout.n) // _PER_PERIOD + 1
+    spectrum = np.fft.rfft(sums, _OVERSAMPLING * bins)
+    height = abs(spectrum[:, first:stop])
+
+    def shape(view: int, _: int) -> Shape:
+        j, axis = axes[view], layout.number(axes[view])
+        peak = first + int((height[view] / height[view].max()).round(9).argmax())
+        before, top, after = abs(spectrum[view, peak - 1 : peak + 2])
+        nudge = (before - after) / 2 / min(before - 2 * top + after, -1e-9 * top)
+        turn = 2 * np.pi * (peak + np.clip(nudge, -0.5, 0.5)) / _OVERSAMPLING
+        phase = np.angle(sums[view] @ np.exp(-1j * turn * np.arange(0.5, bins) / bins))
+        rate = turn * axis.steps_per_unit / STEPS
+
+        def values(frame: Frame) -> Array:
+            wave: Array = np.cos((frame.values[j] - axis.low) * rate + phase)
+            return np.nan_to_num(wave) if axis.has_missing else wave
+
+        period = 2 * np.pi / rate
+        length = f"{period / 86_400:.3g} days" if axis.is_date else f"{period:.3g}"
+        # With fewer than two periods in view, it could as well be any other bend.
+        name = f"a wave of period {length}" if turn > 4 * np.pi else "a curve"
+        return Shape(name, (j,), values, dof=2)
+
+    # Neighbouring frequencies nearly repeat each other, so half of them count as tests.
+    share = layout.shares[axes, None] / (height.shape[1] / 2)
+    return Leads(2 / layout.n * height.max(axis=1)[:, None] ** 2, 2, share, shape)
+
+
+PERIODS = Probe(0.08, _axes, _sums, _leads)

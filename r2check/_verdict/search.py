@@ -1,0 +1,165 @@
+"""Find the structure that a model missed, and measure its share of the squared error."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from r2check._inputs.arrays import Array
+from r2check._verdict.confirm import Evidence, confirm, whitener
+from r2check._verdict.layout import Frame, Layout
+from r2check._verdict.probes import polynomials, products
+from r2check._verdict.probes.base import Shape
+from r2check._verdict.probes.bias import OFFSET
+from r2check._verdict.scan import LOOSE_ALPHA, Candidate, Scanner
+from r2check._verdict.smoothness import smooth_curve
+
+# A strong fault can hide weaker ones, so the search repeats on what is left. With more rows than
+# this, everything material shows the first time, and one round bounds the passes.
+REPEATED_UP_TO = 50_000
+_ROUNDS = 4
+# A round that finds less than this share is the last.
+_LEAST_PROGRESS = 0.01
+# Residuals this nearly orthogonal to an axis were fitted on it, on these very rows.
+_ORTHOGONAL = 1e-7
+_MOST_FITTED = 32
+
+
+@dataclass(frozen=True)
+class Part:
+    shape: Shape
+    share: float
+
+
+@dataclass
+class Structure:
+    """What was missed. `assured` is a lower confidence bound on `share`.
+
+    `terms` add up to the missed shape, in units of the RMSE. `fitted` are the directions that
+    the residuals are exactly orthogonal to.
+    """
+
+    parts: list[Part] = field(default_factory=list)
+    assured: float = 0.0
+    terms: list[tuple[Shape, float]] = field(default_factory=list)
+    fitted: list[Shape] = field(default_factory=list)
+
+    @property
+    def share(self) -> float:
+        return min(sum(part.share for part in self.parts), 1.0)
+
+
+def combination(frame: Frame, terms: list[tuple[Shape, float]]) -> Array:
+    return sum((size * shape.values(frame) for shape, size in terms), np.zeros(frame.size))
+
+
+def line(axis: int) -> Shape:
+    return Shape(polynomials.SLOPE, (axis,), lambda frame: frame.z[axis])
+
+
+def first_sums(scanner: Scanner, frame: Frame) -> list[Any]:
+    m = scanner.layout.survey.moments
+    return scanner.sums(frame, frame.r - m.e.mean / math.sqrt(m.sse / m.weight))
+
+
+def search(scanner: Scanner, totals: list[Any], alpha: float) -> Structure:
+    """`totals` is a pass of `first_sums`."""
+    layout = scanner.layout
+    m = layout.survey.moments
+    found = Structure(fitted=_fitted_directions(scanner, totals))
+    if candidates := scanner.candidates(totals, layout.n * m.e.ss / m.sse, alpha):
+        _follow(scanner, candidates, alpha, found)
+    curve = smooth_curve(layout, alpha)
+    if curve and (found.assured < curve.share / 2):
+        shape = Shape("a smooth curve", (curve.axis,), lambda frame: frame.r)
+        if curve.share > found.share:
+            found.parts = [Part(shape, curve.share)]
+        found.assured = curve.share / 2
+    return found
+
+
+def _fitted_directions(scanner: Scanner, totals: list[Any]) -> list[Shape]:
+    layout, moments = scanner.layout, {}
+    if powers := scanner.total_of(polynomials.power_sums, totals):
+        moments.update(zip(layout.numeric, powers[1][:, 1].tolist(), strict=True))
+    if len(layout.scored) > max(len(layout.numeric), 1):
+        pairs = scanner.total_of(products.PAIRS.sums, totals)
+        moments.update(zip(products.paired_axes(layout), pairs[3].tolist(), strict=True))
+    axes = [j for j, moment in moments.items() if abs(moment) < _ORTHOGONAL * layout.n]
+    return list(map(line, layout.leading(axes, _MOST_FITTED))) if 2 * len(axes) <= layout.n else []
+
+
+def _follow(scanner: Scanner, candidates: list[Candidate], alpha: float, found: Structure) -> None:
+    layout = scanner.layout
+    base, loose = [OFFSET, *found.fitted], max(LOOSE_ALPHA, alpha)
+    evidence = confirm(layout, base, [c.shape for c in candidates])
+    # Only tests on the untouched residuals can decide; the later rounds just measure.
+    significant = evidence.p < alpha * np.array([c.level for c in candidates])
+    if not significant.any():
+        return
+    noise = float(evidence.variance[significant.argmax()])
+    rounds = _ROUNDS if layout.n <= REPEATED_UP_TO else 1
+    for remaining in reversed(range(rounds)):
+        before = found.share
+        base, left = _choose(layout, base, candidates, evidence, loose, found)
+        if not remaining or found.share - before < _LEAST_PROGRESS or left < 1e-3 * layout.n:
+            break
+        totals = layout.total(lambda f: scanner.sums(f, f.r - combination(f, found.terms)))
+        counted = [part.shape for part in found.parts]
+        candidates = [c for c in scanner.candidates(totals, left, loose) if c.shape not in counted]
+        if not candidates:
+            break
+        evidence = confirm(layout, base, [c.shape for c in candidates])
+    margin = -ndtri(alpha) * math.sqrt(noise / layout.n)
+    found.assured = max(math.sqrt(found.share) - margin, 0.0) ** 2
+
+
+def _choose(
+    layout: Layout,
+    base: list[Shape],
+    candidates: list[Candidate],
+    evidence: Evidence,
+    alpha: float,
+    found: Structure,
+) -> tuple[list[Shape], float]:
+    """Forward selection among the confirmed shapes. Gives the new base and the error left."""
+    n, k, gram = layout.n, len(base), evidence.gram
+    along = whitener(gram[:k, :k]) @ gram[:k, k:]
+    rest = gram[k:, k:] - along.T @ along
+    confirmed = [i for i, c in enumerate(candidates) if evidence.p[i] < alpha * c.level]
+    chosen = []
+    for i in [i for i in confirmed if candidates[i].shape is OFFSET]:
+        gain = gram[0, -1] ** 2 / gram[0, 0]
+        found.parts.append(Part(OFFSET, float(gain - evidence.variance[i]) / n))
+    while True:
+        options = []
+        for i in confirmed:
+            if rest[i, i] > 1e-6 * gram[k + i, k + i]:
+                gain = rest[i, -1] ** 2 / rest[i, i]
+                # The noise was measured with only this shape removed.
+                noise = (
+                    evidence.variance[i]
+                    * max(rest[-1, -1] - gain, 0)
+                    / max(evidence.left[i], 1e-24)
+                )
+                merit = candidates[i].merit(layout, gain, noise)
+                options.append((merit, -i, gain - candidates[i].shape.dof * noise))
+        merit, place, gain = max(options, default=(0, 0, 0))
+        if merit <= 0 or gain < 1e-4 * n:
+            break
+        i = -place
+        chosen.append(k + i)
+        found.parts.append(Part(candidates[i].shape, float(gain) / n))
+        rest = rest - np.outer(rest[i], rest[i] / rest[i, i])
+    used = [*range(k), *chosen]
+    base = base + [candidates[i - k].shape for i in chosen]
+    found.terms = regression(base, gram[np.ix_([*used, -1], [*used, -1])])
+    return base, max(float(rest[-1, -1]), 0.0)
+
+
+def regression(shapes: list[Shape], gram: Array) -> list[tuple[Shape, float]]:
+    """The least-squares fit of the residuals, which come last in `gram`, on the shapes."""
+    whiten = whitener(gram[:-1, :-1])
+    return list(zip(shapes, (whiten.T @ (whiten @ gram[:-1, -1])).tolist(), strict=True))

@@ -1,0 +1,164 @@
+"""Laws of conduct: what a regressor owes its caller, whatever its mathematics."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from r2check._inputs.arrays import Array
+from r2check.laws.case import LINEAR, METRIC, REGRESSORS, Case, Terms
+from r2check.laws.definition import law
+from r2check.laws.reference import reference_for
+from r2check.laws.trial import Gap, Trial, worst
+
+_INTEGER_TYPES = np.uint8, np.int8, np.int16, np.int32
+
+
+@law(kinds=REGRESSORS)
+def fits_and_predicts(trial: Trial) -> bool:
+    """Valid data gives one finite prediction for each row."""
+    return len(trial.fitted) == len(trial.y)
+
+
+def unchanged(before: Case, after: Case) -> Gap:
+    named = {"X": (before.X, after.X), "y": (before.y, after.y)}
+    named["sample_weight"] = before.weight, after.weight
+    changed = [name for name, pair in named.items() if not np.array_equal(*pair)]
+    return Gap.fault(f"the caller's {' and '.join(changed)} changed") if changed else Gap(0, 0)
+
+
+@law(kinds=REGRESSORS)
+def no_mutation(trial: Trial) -> Gap:
+    """Fitting and predicting leave the caller's arrays as they were."""
+    trial.model.predict(trial.handed_over.X)
+    return unchanged(trial.case, trial.handed_over)
+
+
+@law(kinds=REGRESSORS, refits=True)
+def repeatable(trial: Trial) -> Gap:
+    """Two fits of the same data agree."""
+    return trial.same_fit(trial.fit_on(trial.case))
+
+
+def _other_data(case: Case) -> Case:
+    weight = None if case.sample_weight is None else case.sample_weight[::-1]
+    return Case(2 * case.X + abs(case.X).max(), 2 * case.y[::-1] + abs(case.y).max(), weight)
+
+
+@law(kinds=REGRESSORS, refits=True)
+def instances_are_independent(trial: Trial) -> Gap:
+    """Fitting another model does not change this one."""
+    model = trial.fit_on(trial.case)
+    before = model.predict(trial.X.copy())
+    trial.fit_on(replace(trial.case, y=_other_data(trial.case).y))
+    return trial.close(model.predict(trial.X.copy()), before)
+
+
+@law(kinds=REGRESSORS, needs="can_refit", refits=True)
+def refit_forgets(trial: Trial) -> Gap:
+    """A second fit keeps nothing of the first."""
+    other = _other_data(trial.case)
+    if trial.subject.weight_name and trial.terms.weights and other.sample_weight is None:
+        other = replace(other, sample_weight=1.0 + np.arange(len(other.y)) % 3)
+    trial.reference_on(other)
+    model = trial.fit_on(other)
+    model.predict(other.X.copy())
+    return trial.same_fit(trial.subject.fit(trial.case.copy(), again=model))
+
+
+@law(kinds=REGRESSORS, refits=True)
+def predicts_row_by_row(trial: Trial) -> Gap:
+    """A row's prediction does not depend on the rows that come with it."""
+    model, X = trial.fit_on(trial.case), trial.X
+    together = model.predict(X.copy())
+    apart = [model.predict(part.copy())[::-1] for part in (X[:1], X[:0:-1]) if len(part)]
+    return trial.close(np.concatenate(apart), together)
+
+
+@law(kinds=LINEAR)
+def coefficients_match_predictions(trial: Trial) -> Gap:
+    """predict(X) is intercept + X·coef, with the coefficients that the model reports."""
+    model = trial.model
+    if model.coef is None:
+        trial.skip()
+    return trial.close(trial.fitted, model.intercept + trial.X @ model.coef)
+
+
+@law(kinds=REGRESSORS, needs="has_score", refits=True)
+def score_is_r2(trial: Trial) -> Gap:
+    """score(X, y) is 1 − SSE/SST, on training rows and on others."""
+    model, gaps = trial.fit_on(trial.case), []
+    predicted = model.predict(trial.X.copy())[:, None]
+    weight = trial.sample_weight if trial.subject.scores_weights else None
+    terms = Terms(METRIC, rtol=trial.terms.rtol or (1e-5 if trial.terms.kind == "any" else None))
+    for y in trial.y, _other_data(trial.case).y:
+        if truth := reference_for(Case(predicted, y, weight), terms):
+            got = model.score(Case(trial.X, y, weight).copy())
+            detail = f"score gave {got:.10g} where R² is {truth.r2:.10g}"
+            gaps.append(Gap(abs(got - truth.r2), truth.tolerance, truth.size, detail))
+    return worst(*gaps) if gaps else trial.skip()
+
+
+def as_integers(values: Array, narrow: bool) -> Array:
+    """Whole numbers as int64, or in the narrowest type that holds them. Others stay as they are."""
+    if (values % 1).any() or abs(values).max() >= 2**53:
+        return values.copy()
+    fitting = (
+        t
+        for t in _INTEGER_TYPES
+        if np.iinfo(t).min <= values.min() and values.max() <= np.iinfo(t).max
+    )
+    return values.astype(next(fitting, np.int64) if narrow else np.int64)
+
+
+def integer_variants(case: Case, narrow: bool) -> Case:
+    weight = None if case.sample_weight is None else as_integers(case.sample_weight, False)
+    return Case(as_integers(case.X, narrow), as_integers(case.y, narrow), weight)
+
+
+@law(kinds=LINEAR, refits=True)
+def integer_dtype(trial: Trial) -> Gap:
+    """Whole numbers give the same fit as integers and as floats."""
+    case = integer_variants(trial.case, narrow=False)
+    if case.X.dtype.kind == case.y.dtype.kind == "f":
+        trial.skip()
+    # Libraries may rightly fit types narrower than 32 bits in single precision.
+    if case.X.dtype.kind == "i" and abs(case.X).max() < 2**31:
+        case = replace(case, X=case.X.astype(np.int32))
+    fitted, X = trial.fitted, case.X.copy()
+    return trial.close(trial.subject.fit(case).predict(X), fitted, trial.tolerance)
+
+
+@law(kinds=LINEAR, refits=True)
+def single_precision(trial: Trial) -> Gap:
+    """float32 input gives the same fit, to float32's precision."""
+    single = Case(
+        trial.X.astype(np.float32), trial.y.astype(np.float32), trial.case.copy().sample_weight
+    )
+    terms = replace(
+        trial.terms, rtol=max(trial.terms.rtol or 0, 1e-4), strict=False, rank_deficient=False
+    )
+    truth = reference_for(trial.case, terms) or trial.skip()
+    fitted, X = trial.fitted, single.X.copy()
+    return trial.close(trial.subject.fit(single).predict(X), fitted, truth.tolerance)
+
+
+def strided(values: Array) -> Array:
+    """The same values, as a view that runs backwards through every other cell of a buffer."""
+    buffer = np.full([2 * size for size in values.shape], np.nan)
+    view: Array = buffer[(slice(None, None, -2),) * values.ndim]
+    view[...] = values
+    return view
+
+
+@law(kinds=LINEAR, refits=True)
+def memory_layout(trial: Trial) -> Gap:
+    """Column-major arrays and strided views give the same fit, and stay as they were."""
+    gaps, fitted = [], trial.fitted
+    for name, arrange in ("column-major", lambda a: np.array(a, order="F")), ("strided", strided):
+        weight = None if trial.sample_weight is None else arrange(trial.sample_weight)
+        case = Case(arrange(trial.X), arrange(trial.y), weight)
+        predicted = trial.subject.fit(case).predict(arrange(trial.X))
+        gaps.append(trial.close(predicted, fitted, trial.tolerance, f"with {name} arrays"))
+        if trial.handed_over.equals(trial.case):
+            gaps.append(unchanged(trial.case, case))
+    return worst(*gaps)
