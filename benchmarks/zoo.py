@@ -687,7 +687,7 @@ def two_pass(y_true: ArrayLike, y_pred: ArrayLike, sample_weight: Weights = None
 def welford(y_true: ArrayLike, y_pred: ArrayLike, sample_weight: Weights = None) -> float:
     """One streaming pass with a running mean."""
     total = mean = sst = sse = 0.0
-    for y, f, w in zip(*(a.tolist() for a in _prepare(y_true, y_pred, sample_weight))):
+    for y, f, w in zip(*(a.tolist() for a in _prepare(y_true, y_pred, sample_weight)), strict=True):
         if w:
             delta, share = y - mean, w / (total + w)
             sst += total * share * delta**2

@@ -8,6 +8,7 @@ a tuple `(low, high)`.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,13 +26,16 @@ _WEIGHTS = "counts", "real", "extreme"
 _DEFECTS = "duplicate", "sum", "constant", "zero", "dummies", "wide"
 _ERRORS = "noisy", "biased", "unrelated", "close", "opposite", "scaled"
 _CONSTRAINTS = "intercept", "fixed", "equation", "bound"
-# Bytes, unlike integers, are not swayed by the constants in whatever modules are imported.
-_SEEDS = st.binary(min_size=7, max_size=7)
+# A recipe is one draw: a seed, and then a byte for each choice, where 0 is the simplest. Separate
+# integers would cost Hypothesis ten times as long, and be swayed by the constants in whatever
+# modules are imported.
+_SEED_BYTES, _CHOICES = 7, 24
+_RECIPES = st.binary(min_size=_SEED_BYTES + _CHOICES, max_size=_SEED_BYTES + _CHOICES)
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """y = intercept + X·coef + noise. Under rank deficiency, `coef` is one of many right answers."""
+    """y = intercept + X·coef + noise. With aliased columns, other `coef` are right too."""
 
     X: Array
     y: Array
@@ -50,12 +54,19 @@ class Predictions:
 class _Recipe:
     def __init__(self, draw: st.DrawFn) -> None:
         self.draw = draw
-        self.rng = np.random.default_rng(int.from_bytes(draw(_SEEDS)))
+        drawn = draw(_RECIPES)
+        self.rng = np.random.default_rng(int.from_bytes(drawn[:_SEED_BYTES]))
+        self._choices = iter(drawn[_SEED_BYTES:])
+
+    def among(self, options: Sequence[Any]) -> Any:
+        if not options:
+            raise ValueError("An option is an empty list. Give it at least one value.")
+        return options[next(self._choices) * len(options) // 256]
 
     def pick(self, option: Any) -> Any:
         if isinstance(option, st.SearchStrategy):
             return self.draw(option)
-        return self.draw(st.sampled_from(option)) if isinstance(option, list) else option
+        return self.among(option) if isinstance(option, list) else option
 
     def size(self, option: Any, name: str, least: int, most: float = math.inf) -> int:
         picked = self.pick(option)
@@ -69,7 +80,7 @@ class _Recipe:
                 f"{name}={option!r} leaves no room: a design needs two more rows than columns, "
                 'unless rank_deficient="wide".'
             )
-        return low if low == high else self.draw(st.integers(low, high))
+        return int(self.among(range(low, high + 1)))
 
     def amount(self, option: Any, name: str, least: float = -math.inf) -> float:
         picked = self.pick(option)
@@ -82,7 +93,7 @@ class _Recipe:
     def one_of(self, option: Any, name: str, kinds: tuple[str, ...]) -> str | None:
         picked = self.pick(option)
         if picked is True:
-            return self.draw(st.sampled_from(kinds))
+            return str(self.among(kinds))
         return _options.choice(picked, name, kinds) if picked else None
 
     def values(self, kind: str | None, *shape: int) -> Array:
@@ -100,7 +111,7 @@ class _Recipe:
 
 
 def _is_sound(columns: Array, rows: int) -> bool:
-    """Whether the first rows alone give the columns and a constant full rank, with room to spare."""
+    """Whether the first rows alone give the columns and a constant a clearly full rank."""
     head = np.column_stack([np.ones(len(columns)), columns])[:rows]
     spectrum = np.linalg.svd(
         head / np.maximum(np.linalg.norm(head, axis=0), 1e-9), compute_uv=False
@@ -249,7 +260,7 @@ def binding_constraints(draw: st.DrawFn, design: Design, *, kind: Any = True) ->
     if free.rank <= p:
         raise ValueError("binding_constraints needs a design of full rank.")
     chosen = recipe.one_of(kind, "kind", _CONSTRAINTS)
-    column, sign = draw(st.integers(0, p - 1)), draw(st.sampled_from([1, -1]))
+    column, sign = recipe.among(range(p)), recipe.among([1, -1])
     reach = sign * recipe.rng.uniform(1, 3) * design.y.std()
     steps = reach / design.X.std(axis=0)
 

@@ -80,7 +80,7 @@ def assert_agreement(
     >>> assert_agreement([1, 2, 3, 4], [1, 2, 3, 5], max_bias=0.5).bias
     -0.25
     """
-    if min_r2 is min_concordance is max_bias is slope is None:
+    if all(limit is None for limit in (min_r2, min_concordance, max_bias, slope)):
         min_concordance = _DEFAULT_CONCORDANCE
     if slope is not None and not (isinstance(slope, tuple | list) and len(slope) == 2):
         raise TypeError(f"slope={slope!r} must be (low, high), with None for no limit.")

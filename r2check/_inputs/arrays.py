@@ -13,6 +13,7 @@ Array = np.ndarray[Any, np.dtype[Any]]
 EPS = sys.float_info.epsilon
 _LARGEST_EXACT_INTEGER = 2**53
 _CATEGORICAL_TYPES = {"CategoricalDtype", "Categorical", "Enum", "DictionaryType"}
+_FLOAT_TYPES = {"Float64DType"}, {"Float64"}, {"Float32DType"}, {"Float32"}
 _KIND_NAMES = {"U": "text", "S": "text", "T": "text", "M": "dates", "m": "durations"}
 
 
@@ -20,6 +21,10 @@ def numbers(value: Any, name: str) -> Array:
     """A numeric array of any shape. It keeps its own dtype and may share the caller's memory."""
     if type(value) is np.ndarray and value.dtype.kind == "f":
         return value
+    if type(value).__name__ == "Series" and {type(value.dtype).__name__} in _FLOAT_TYPES:
+        return np.asarray(value.to_numpy())
+    if is_float_frame(value):
+        return np.asarray(value.to_numpy())
     columns = frame_columns(value, name)
     if columns is not None:
         arrays = [numbers(column, f"{name}[{label!r}]") for label, column in columns]
@@ -46,8 +51,7 @@ def as_array(value: Any, name: str) -> Array:
         hidden = np.ma.getmaskarray(value)
         numeric = value.dtype.kind in "fiub"
         return np.where(hidden, np.nan, value.data if numeric else value.data.astype(object))
-    pandas = sys.modules.get("pandas")
-    if pandas and isinstance(value, pandas.Series):
+    if type(value).__name__ == "Series":
         value = value.to_numpy()  # several times quicker than the array protocol
     elif hasattr(value, "detach"):
         value = value.detach().cpu()
@@ -70,7 +74,7 @@ def _objects_as_floats(array: Array, name: str) -> Array:
 
     missing = pd.isna(array)
     for kind in set(map(type, array[~missing])):
-        if not issubclass(kind, Real | Decimal | np.bool_) or kind is np.timedelta64:
+        if not issubclass(kind, Real | Decimal | np.bool_) or issubclass(kind, np.timedelta64):
             held = "text" if issubclass(kind, str | bytes) else f"{kind.__name__} objects"
             raise TypeError(f"{name} holds {held}. Convert it to real numbers first.")
     return np.where(missing, np.nan, array).astype(float)
@@ -81,6 +85,13 @@ def is_categorical(column: Any) -> bool:
     if dtype is None:
         dtype = getattr(column, "type", None)
     return type(dtype).__name__ in _CATEGORICAL_TYPES
+
+
+def is_float_frame(value: Any) -> bool:
+    """Such a frame converts in one call, several times quicker than column by column."""
+    if not hasattr(type(value), "columns") or not hasattr(type(value), "to_numpy"):
+        return False
+    return {type(dtype).__name__ for dtype in list(value.dtypes)} in _FLOAT_TYPES
 
 
 def frame_columns(value: Any, name: str) -> list[tuple[Any, Any]] | None:

@@ -10,6 +10,7 @@ from r2check._inputs.arrays import (
     as_array,
     frame_columns,
     is_categorical,
+    is_float_frame,
     numbers,
     one_column,
     require_length,
@@ -65,7 +66,10 @@ def read_features(X: Any, rows: int) -> list[Column]:
         return []
     if hasattr(type(X), "tocsc"):
         return _sparse_columns(X, rows)
-    named = frame_columns(X, "X")
+    if is_float_frame(X):
+        named: list[tuple[Any, Any]] | None = list(zip(X.columns, X.to_numpy().T, strict=True))
+    else:
+        named = frame_columns(X, "X")
     if named is None:
         if is_categorical(X) or getattr(X, "name", None):
             return [read_column(X, str(getattr(X, "name", None) or "X"), rows)]
@@ -95,6 +99,8 @@ def _sparse_columns(X: Any, rows: int) -> list[Column]:
 
 
 def read_column(value: Any, name: str, rows: int, argument: str = "") -> Column:
+    if type(value) is np.ndarray and value.dtype.kind == "f" and value.shape == (rows,):
+        return Column(name, value)
     if getattr(getattr(value, "dtype", None), "tz", None):  # pandas would make an object a row
         value = value.to_numpy(dtype="datetime64[us]")
     array = _single_column(value, argument or name, rows)

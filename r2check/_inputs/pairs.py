@@ -109,7 +109,7 @@ def _read_observed(arguments: dict[str, Any]) -> Pair:
     pair = read_pair(arguments)
     require_finite(pair.pred, pair.names[1], "Every row needs a prediction.")
     missing = np.isnan(pair.y)
-    return pair.take(~(missing.any(axis=1) if missing.ndim == 2 else missing))
+    return pair.take(np.flatnonzero(~(missing.any(axis=1) if missing.ndim == 2 else missing)))
 
 
 def outputs(arguments: dict[str, Any], nan_policy: str = "raise") -> list[Source[Pair]]:
@@ -117,7 +117,9 @@ def outputs(arguments: dict[str, Any], nan_policy: str = "raise") -> list[Source
     if nan_policy not in ("raise", "omit"):
         raise ValueError(f'nan_policy={nan_policy!r} is not known. Use "raise" or "omit".')
     rows = source(read_pair if nan_policy == "raise" else _read_observed, arguments)
-    count = output_count(rows.part.y if type(rows) is InMemory else next(iter(arguments.values())))
+    count = output_count(
+        rows.part.y if isinstance(rows, InMemory) else next(iter(arguments.values()))
+    )
     if count == 1:
         return [rows]
     return [rows.map(methodcaller("output", column)) for column in range(count)]

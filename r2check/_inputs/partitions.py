@@ -5,19 +5,19 @@ from collections.abc import Callable
 from functools import reduce
 from itertools import accumulate, pairwise
 from math import isnan
-from typing import Any, Generic
+from typing import Any
 
 import dask
 from dask.diagnostics import ProgressBar
 
 from r2check._inputs.arrays import require_length
-from r2check._inputs.sources import Part, Summary, is_lazy
+from r2check._inputs.sources import Part, Source, Summary, is_lazy
 
 _MERGED_AT_ONCE = 8
 _SECONDS_BEFORE_PROGRESS = 2
 
 
-class Partitioned(Generic[Part]):
+class Partitioned(Source[Part]):
     def __init__(self, parts: list[Any], read: Callable[[Any], Part]) -> None:
         self._parts, self._read = parts, read
 
@@ -26,13 +26,15 @@ class Partitioned(Generic[Part]):
         given = {name: value for name, value in arguments.items() if value is not None}
         pieces = _aligned_pieces(given)
 
-        def named(part: Any) -> dict[str, Any]:
-            return dict.fromkeys(arguments) | dict(zip(pieces_names, part, strict=True))
+        # Only the names go to the workers with this function, and never the collections.
+        absent, names = dict.fromkeys(arguments), list(pieces)
 
-        pieces_names = list(pieces)
+        def named(part: Any) -> dict[str, Any]:
+            return absent | dict(zip(names, part, strict=True))
+
         return Partitioned(list(zip(*pieces.values(), strict=True)), named)
 
-    def map(self, change: Callable[[Part], Summary]) -> "Partitioned[Summary]":
+    def map(self, change: Callable[[Part], Summary]) -> Source[Summary]:
         read = self._read
         return Partitioned(self._parts, lambda part: change(read(part)))
 

@@ -1,7 +1,7 @@
 """Rows that can be reduced to a summary, whether they are in memory or in Dask partitions."""
 
 from collections.abc import Callable
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -10,17 +10,21 @@ Part_co = TypeVar("Part_co", covariant=True)
 Summary = TypeVar("Summary")
 
 
-class Source(Protocol[Part_co]):
+class Source(Generic[Part_co]):
+    __slots__ = ()
+
     def reduce(
         self, summarise: Callable[[Part_co], Summary], merge: Callable[[Summary, Summary], Summary]
     ) -> Summary:
         """Make one pass: summarise each partition, and merge the summaries in row order."""
+        raise NotImplementedError
 
-    def map(self, change: Callable[[Part_co], Part]) -> "Source[Part]":
+    def map(self, change: Callable[[Part_co], Summary]) -> "Source[Summary]":
         """The same rows, with each partition changed."""
+        raise NotImplementedError
 
 
-class InMemory(Generic[Part]):
+class InMemory(Source[Part]):
     __slots__ = ("part",)
 
     def __init__(self, part: Part) -> None:
@@ -31,18 +35,20 @@ class InMemory(Generic[Part]):
     ) -> Summary:
         return summarise(self.part)
 
-    def map(self, change: Callable[[Part], Summary]) -> "InMemory[Summary]":
+    def map(self, change: Callable[[Part], Summary]) -> Source[Summary]:
         return InMemory(change(self.part))
 
 
 def is_lazy(value: Any) -> bool:
-    return hasattr(type(value), "to_delayed")
+    return (
+        value is not None and type(value) is not np.ndarray and hasattr(type(value), "to_delayed")
+    )
 
 
 def source(read: Callable[[dict[str, Any]], Part], arguments: dict[str, Any]) -> Source[Part]:
     """The rows of the named arguments, as `read` converts them."""
     for value in arguments.values():
-        if value is not None and type(value) is not np.ndarray and is_lazy(value):
+        if is_lazy(value):
             from r2check._inputs.partitions import Partitioned
 
             return Partitioned.of(arguments).map(read)

@@ -13,7 +13,7 @@ from r2check._inputs.sources import InMemory, Source, source
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    """`positions` gives each row's place in the caller's data, once some rows have been left out."""
+    """`positions` gives each row's place in the caller's data, once some are left out."""
 
     pair: Pair
     features: list[Column]
@@ -86,7 +86,7 @@ def _read_time(value: Any, rows: int) -> Column:
 def tables(arguments: dict[str, Any]) -> list[Source[Table]]:
     """One source of rows for each column of the target."""
     rows = source(_read_table, arguments)
-    count = output_count(rows.part.pair.y if type(rows) is InMemory else arguments["y_true"])
+    count = output_count(rows.part.pair.y if isinstance(rows, InMemory) else arguments["y_true"])
     if count == 1:
         return [rows]
 

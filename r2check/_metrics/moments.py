@@ -140,7 +140,8 @@ def settled(first: Moments, rows: Source[Pair], sums: int = EVERYTHING) -> Momen
             f"{first.names[0]} has no rows to score: it is empty, or every sample_weight is 0. "
             "Check the filter or split that made it."
         )
-    unit, weight_unit = map(power_of_two, rows.reduce(_magnitudes, np.maximum))
+    largest: Array = rows.reduce(_magnitudes, np.maximum)
+    unit, weight_unit = map(power_of_two, largest)
     rescaled = partial(summarise, sums, unit=unit, weight_unit=weight_unit)
     result = rows.reduce(rescaled, Moments.merge)
     result.unit, result.weight_unit = unit, weight_unit

@@ -28,7 +28,7 @@ def residuals_and_gradient(
             low = error + low * weight[part]
         product, error = _product(columns, halves, high)
         partial.append(_sum(product, error + columns * low, axis=1))
-    sums = np.array(partial)
+    sums: Array = np.array(partial)
     high, low = _sum(sums[:, 0], sums[:, 1], axis=0)
     return residuals, (high + low)[:-1]
 

@@ -68,7 +68,8 @@ def families(results: Any) -> set[str]:
         return set()
     if results.model.endog is None:
         raise ValueError("These results have had remove_data() called. Use them before that.")
-    return {cls.__name__ for cls in type(results.model).__mro__}
+    kinds = {cls.__name__ for cls in type(results.model).__mro__}
+    return kinds & _NO_MEAN or kinds
 
 
 def _read(results: Any) -> Fitted:
@@ -77,7 +78,7 @@ def _read(results: Any) -> Fitted:
         X = dict(zip(names, results.X.T, strict=True))
         return Fitted(results.y, results.fitted, X, results.sample_weight)
     kinds = families(results)
-    if kinds & _NO_MEAN or not kinds & (_FITTED_IS_MEAN | _PREDICT_IS_MEAN):
+    if not kinds & (_FITTED_IS_MEAN | _PREDICT_IS_MEAN):
         what = type(results.model if kinds else results).__name__
         raise TypeError(
             f"y_pred is missing, and y_true ({what}) is not a supported fitted model. Pass "
@@ -122,7 +123,8 @@ def prior_weights(results: Any) -> Array | None:
 def _features(model: Any) -> dict[Any, Any]:
     """The variables of a formula under their own names, or else the columns of the design."""
     design = dict(zip(model.exog_names, np.asarray(model.exog).T, strict=False))
-    frame, labels = getattr(model.data, "frame", None), getattr(model.data, "row_labels", None)
+    frame: Any = getattr(model.data, "frame", None)
+    labels = getattr(model.data, "row_labels", None)
     formula = getattr(model, "formula", None)
     if not isinstance(formula, str) or not hasattr(frame, "loc") or not frame.index.is_unique:
         return design
@@ -153,8 +155,8 @@ def _used_rows(value: Any, name: str, model: Fitted) -> Any:
     if hasattr(index, "equals") and model.index is not None and len(value) == rows:
         if not value.index.equals(model.index):
             raise ValueError(
-                f"{name} has a different pandas index from the model's rows. To pair rows by label, "
-                f"reindex it; to pair them by position, pass {name}.to_numpy()."
+                f"{name} has a different pandas index from the model's rows. To pair rows by "
+                f"label, reindex it; to pair them by position, pass {name}.to_numpy()."
             )
         return value.reset_index(drop=True)
     return value

@@ -52,7 +52,7 @@ def fit(
     -36.65
     """
     arguments = {"y": y, "X": X, "offset": offset, "sample_weight": sample_weight}
-    if any(map(is_lazy, arguments.values())):
+    if is_lazy(X) or is_lazy(y) or is_lazy(offset) or is_lazy(sample_weight):
         raise TypeError("fit works in memory. Call .compute() on the Dask arguments first.")
     require_same_index(arguments)
     observed = finite_vector(y, "y").copy()
@@ -121,14 +121,25 @@ class Fit:
         self._solution, self._fixed_intercept = solution, fixed_intercept
         self._restrictions, self._has_offset = restrictions, False
         self.y, self.sample_weight, self.columns = y, weight, labels
-        self.intercept = solution.intercept if fixed_intercept is None else fixed_intercept
-        self.coef = solution.coef
         self.residuals = solution.residuals
-        self.fitted: Array = y - solution.residuals
         self.n = len(y) if weight is None else int(np.count_nonzero(weight))
         self.rank = int(solution.whitener.shape[1])
         self.df_resid = self.n - self.rank
         self.active_bounds = tuple(labels[j] if labels else j for j in solution.active)
+
+    @property
+    def intercept(self) -> float:
+        fixed = self._fixed_intercept
+        return self._solution.finished()[0] if fixed is None else fixed
+
+    @property
+    def coef(self) -> Array:
+        return self._solution.finished()[1]
+
+    @cached_property
+    def fitted(self) -> Array:
+        fitted: Array = self.y - self.residuals
+        return fitted
 
     def _moments(self, values: Array, sums: int) -> Moments:
         zero = np.broadcast_to(0.0, values.shape)
@@ -143,10 +154,13 @@ class Fit:
         ratio = errors.rmse / (math.sqrt(target.sst / target.weight) * target.unit)
         return 1 - ratio * ratio
 
-    @cached_property
+    @property
     def r2(self) -> float:
         """1 − SSE/SST about the mean of the original y, whatever the constraints."""
-        return self._explained(self._errors)
+        # Measured from one of the rows, so that no offset can round the residuals.
+        y = self.y - self.y[0 if self.sample_weight is None else self.sample_weight.argmax()]
+        pair = Pair(y, y - self.residuals, self.sample_weight, ("y", "fitted"))
+        return moments(InMemory(pair), SQUARED | TARGET).r2
 
     @property
     def adjusted_r2(self) -> float:

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +21,7 @@ _DISCRETE = "Binomial", "Poisson", "NegativeBinomial"
 
 @dataclass(frozen=True)
 class _Model:
-    """`weight` multiplies each row's deviance; `repeats` says how many observations it stands for."""
+    """`weight` multiplies each row's deviance; `repeats` counts the row's copies."""
 
     family: Any
     y: Array
@@ -122,7 +123,8 @@ def _read(results: Any) -> _Model:
     from statsmodels.genmod import families as glm
 
     if "GLM" in kinds and "GEE" not in kinds:
-        family = results.model.family
+        family = copy(results.model.family)
+        family.n = 1  # a binomial family remembers its trials, which our weights already hold
     elif kinds & {"Logit", "Probit"}:
         family = glm.Binomial(glm.links.Probit() if "Probit" in kinds else glm.links.Logit())
     elif kinds & {"Poisson", "WLS"}:

@@ -5,8 +5,9 @@ collinear, and by blocked QR if not. The answer is refined if its error bound is
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.linalg.lapack import dgeqrt, dpotrf, dtrtri
@@ -14,9 +15,11 @@ from scipy.linalg.lapack import dgeqrt, dpotrf, dtrtri
 from r2check._inputs.arrays import EPS, Array, require_finite
 from r2check._models.exact import residuals_and_gradient, two_sum
 from r2check._models.restrictions import Restrictions
-from r2check._models.triangle import Slopes, Triangle
+from r2check._models.triangle import Triangle
 
 _BLOCK_ROWS = 4096
+# From this many columns, copying X row by row is quicker than transposing it.
+_WIDE = 16
 # The Gram matrix loses a factor of the variance inflation. Up to here it keeps 13 digits.
 _GRAM_INFLATION = 100
 # Up to here, one correction makes the slopes as good as by QR, and the leverage keeps 10 digits.
@@ -32,15 +35,18 @@ _STORED_NOISE, _FACTORED_NOISE = 2 * EPS, 200 * EPS
 _SAFE_SQUARES = 1e-120, 1e120
 
 
-@dataclass(frozen=True)
+Parameters = tuple[float, Array]
+
+
+@dataclass(slots=True)
 class Solution:
     """`design` is [1, X − origin, y − a constant]/units, and `level` the fit at the origin.
 
     design[:, :-1]·whitener has orthonormal columns under the weights, and spans the free moves.
+    `parameters` is the intercept and slopes, or the work that will give their last digits.
     """
 
-    intercept: float
-    coef: Array
+    parameters: Parameters | Callable[[], tuple[Parameters, Array | None]]
     residuals: Array
     origin: Array
     level: float
@@ -49,6 +55,11 @@ class Solution:
     whitener: Array
     weight: Array | None
     units: Array | float = 1.0
+
+    def finished(self) -> Parameters:
+        if callable(self.parameters):
+            self.parameters = self.parameters()[0]
+        return self.parameters
 
     def features(self) -> Array:
         return self.design[:, 1:-1] * self.units + self.origin
@@ -73,10 +84,10 @@ def solve(
     x_unit, y_unit = _unit(X), float(_unit(y))
     restrictions = restrictions and restrictions.scaled(x_unit / y_unit)
     found = _Problem(X / x_unit, y / y_unit, weight, intercept).solve(restrictions)
+    intercept_value, coef = found.finished()
     return replace(
         found,
-        intercept=found.intercept * y_unit,
-        coef=found.coef * y_unit / x_unit,
+        parameters=(intercept_value * y_unit, coef * y_unit / x_unit),
         residuals=found.residuals * y_unit,
         origin=found.origin * x_unit,
         level=found.level * y_unit,
@@ -93,24 +104,25 @@ class _Problem:
     def __init__(self, X: Array, y: Array, weight: Array | None, intercept: bool) -> None:
         self.X, self.y, self.weight, self.first = X, y, weight, int(intercept)
         rows, columns = X.shape
-        self.centre = np.zeros(columns + 1)
-        if intercept:
-            shares = np.full(rows, 1 / rows) if weight is None else weight / weight.sum()
-            self.centre[:-1], self.centre[-1] = shares @ X, shares @ y
         # Our own copy: the caller may change X before the leverage is asked for.
-        order = "F" if X.flags.f_contiguous or columns < 16 else "C"
-        self.design: Array = np.empty((rows, columns + 2), order=order)  # type: ignore[call-overload]
-        self.gram = np.zeros((columns + 2, columns + 2))
+        by_column = X.flags.f_contiguous or columns < _WIDE
+        self.design = (
+            np.empty((columns + 2, rows)).T if by_column else np.empty((rows, columns + 2))
+        )
+        self.centre = centre = np.zeros(columns + 1)
+        self.design[:, 0] = intercept
+        if intercept:
+            counts = self.design[:, 0] if weight is None else weight
+            centre[:-1], centre[-1] = counts @ X, counts @ y
+            centre /= rows if weight is None else weight.sum()
+        np.subtract(y, centre[-1], out=self.design[:, -1])
         for start in range(0, rows, _BLOCK_ROWS):
             part = slice(start, start + _BLOCK_ROWS)
-            block = self.design[part]
-            block[:, 0] = intercept
-            np.subtract(X[part].T, self.centre[:-1, None], out=block[:, 1:-1].T)
-            np.subtract(y[part], self.centre[-1], out=block[:, -1])
+            np.subtract(X[part].T, centre[:-1, None], out=self.design[part, 1:-1].T)
             block = self._weighted(part)
-            self.gram += block.T @ block
+            self.gram: Array = self.gram + block.T @ block if start else block.T @ block
         self.centred_ss = self.gram.diagonal()[1:]
-        self.stored_ss = self.centred_ss + self.gram[0, 0] * self.centre**2
+        self.stored_ss = self.centred_ss + self.gram[0, 0] * centre * centre
 
     def _weighted(self, part: slice) -> Array:
         block: Array = self.design[part]
@@ -123,50 +135,60 @@ class _Problem:
     def is_in_safe_units(self) -> bool:
         low, high = _SAFE_SQUARES
         plain_weights = self.weight is None or math.sqrt(low) < self.weight.max() < math.sqrt(high)
-        return bool(plain_weights and low < self.stored_ss.min() and self.stored_ss.max() < high)
+        return plain_weights and all(low < size < high for size in self.stored_ss.tolist())
 
     def solve(self, restrictions: Restrictions | None) -> Solution:
-        k = self.first
         factor, inverse, inflation = self._factor()
-        if restrictions is None and inverse is not None:
-            slopes = Slopes(inverse[k:, k:] @ factor[k:-1, -1], inverse[k:, k:])
-        else:
-            triangle = Triangle(factor[k:-1, k:-1], factor[k:-1, -1], self._noise())
-            slopes = triangle.solve(restrictions)
+        active: tuple[int, ...] = ()
         # Parameters in the design's terms: the level above its centre, then the slopes.
-        params = np.concatenate([[0.0], slopes.coef])
+        if restrictions is None and inverse is not None and self.first:
+            params, whitener = inverse @ factor[:-1, -1], inverse
+        else:
+            params, whitener, active = self._restricted(factor, restrictions)
+        residuals = self._residuals(params)
+        if inflation > _GRAM_INFLATION:
+            pull = residuals if self.weight is None else residuals * self.weight
+            params += whitener @ (whitener.T @ (pull @ self.design[:, :-1]))
+            residuals = self._residuals(params)
+        level, origin = float(self.centre[-1] + params[0]), self.centre[:-1]
+        finish = partial(self._finished, level, params[1:], whitener, restrictions)
+        found = Solution(
+            finish, residuals, origin, level, active, self.design, whitener, self.weight
+        )
+        if inverse is not None and inflation <= _GRAM_INFLATION and self.X.size <= _LARGE_CELLS:
+            # The residuals are good already, and the slopes may never be asked for.
+            self.X, self.y = self.X.copy(), self.y.copy()
+        else:
+            found.parameters, refined = finish()
+            found.residuals = residuals if refined is None else refined
+        return found
+
+    def _restricted(
+        self, factor: Array, restrictions: Restrictions | None
+    ) -> tuple[Array, Array, tuple[int, ...]]:
+        k = self.first
+        slopes = Triangle(factor[k:-1, k:-1], factor[k:-1, -1], self._noise()).solve(restrictions)
+        params = np.append(0.0, slopes.coef)
         whitener = np.zeros((len(params), k + slopes.directions.shape[1]))
         whitener[1:, k:] = slopes.directions
         if k:
             params[0] = (factor[0, -1] - factor[0, 1:-1] @ slopes.coef) / factor[0, 0]
             whitener[0, 0] = 1 / factor[0, 0]
             whitener[0, 1:] = -factor[0, 1:-1] @ slopes.directions / factor[0, 0]
-        residuals = self._residuals(params)
-        if inflation > _GRAM_INFLATION:
-            pull = residuals if self.weight is None else residuals * self.weight
-            params += whitener @ (whitener.T @ (pull @ self.design[:, :-1]))
-            residuals = self._residuals(params)
-        level, coef = float(self.centre[-1] + params[0]), params[1:]
-        origin = self.centre[:-1]
-        intercept = level - float(origin @ coef)
+        return params, whitener, slopes.active
+
+    @np.errstate(all="ignore")
+    def _finished(
+        self, level: float, coef: Array, whitener: Array, limits: Restrictions | None
+    ) -> tuple[Parameters, Array | None]:
+        """The intercept and slopes, and the residuals if they were refined too."""
+        intercept, residuals = level - float(self.centre[:-1] @ coef), None
         if whitener.size and self._needs_refining(intercept, coef, whitener):
             intercept, coef, residuals = self._refined(intercept, coef, whitener)
-        if restrictions is not None:
-            coef = np.clip(coef, restrictions.low, restrictions.high)
-        return Solution(
-            intercept,
-            coef,
-            residuals,
-            origin,
-            level,
-            slopes.active,
-            self.design,
-            whitener,
-            self.weight,
-        )
+        return (intercept, coef.clip(limits.low, limits.high) if limits else coef), residuals
 
     def _residuals(self, params: Array) -> Array:
-        residuals: Array = self.design @ np.concatenate([-params, [1.0]])
+        residuals: Array = self.design[:, -1] - self.design[:, :-1] @ params
         return residuals
 
     def _noise(self) -> Array:
@@ -178,11 +200,11 @@ class _Problem:
         gram = self.gram[1 - self.first :, 1 - self.first :]
         factor = np.zeros(gram.shape)
         # A column that varies only in its last digits needs the test for rank.
-        if len(gram) > 1 and (self.centred_ss[:-1] > 1e-16 * self.stored_ss[:-1]).all():
+        if len(gram) > 1 and all((self.centred_ss > 1e-16 * self.stored_ss).tolist()[:-1]):
             upper, failed = dpotrf(gram[:-1, :-1])
             if not failed:
                 inverse = dtrtri(upper)[0]
-                inflation = float(((inverse * inverse).sum(axis=1) * gram.diagonal()[:-1]).max())
+                inflation = max((np.vecdot(inverse, inverse) * gram.diagonal()[:-1]).tolist())
                 if inflation < _CORRECTED_GRAM_INFLATION:
                     factor[:-1, :-1], factor[:-1, -1] = upper, gram[-1, :-1] @ inverse
                     return factor, inverse, inflation
@@ -234,4 +256,4 @@ class _Problem:
 
 def _upper(block: Array) -> Array:
     packed = dgeqrt(min(32, *block.shape), block)[0]
-    return np.triu(packed[: block.shape[1]])
+    return np.asarray(np.triu(packed[: block.shape[1]]))

@@ -158,7 +158,7 @@ def _feasible_point(limits: Restrictions) -> Array:
             "The constraints are infeasible: no coefficients within the bounds satisfy "
             "R·coef = q. Widen the bounds or change q."
         )
-    return coef
+    return np.asarray(coef)
 
 
 def _meets_equations(limits: Restrictions, coef: Array) -> bool:

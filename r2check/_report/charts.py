@@ -24,7 +24,8 @@ def _short(label: str) -> str:
 def text_chart(chart: dict[str, Any]) -> list[str]:
     if not chart:
         return []
-    draw = {"curve": _curve, "levels": _levels, "table": _table}[chart["kind"]]
+    kinds: dict[str, Any] = {"curve": _curve, "levels": _levels, "table": _table}
+    draw = kinds[chart["kind"]]
     title = f"Mean of y_true − y_pred by {printable(chart['axis'])}:"
     return [title, *(line.rstrip() for line in draw(chart["labels"], chart["means"]))]
 

@@ -66,7 +66,8 @@ def fit_message(
         reach = show_r2(figures["reachable_r2"], r2)
         lines += paragraphs(
             [
-                f"{rows} least {math.floor(missed * 100)}% of the squared error is predictable: R² {reach} is within reach."
+                f"{rows} least {math.floor(missed * 100)}% of the squared error is predictable: "
+                f"R² {reach} is within reach."
             ]
         )
     elif searched:

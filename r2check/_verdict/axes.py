@@ -15,7 +15,7 @@ GRID = 8
 # Equal steps of the value, for waves and for finding a cell without a binary search.
 STEPS = 16_384
 # From this many rows, a table of steps is quicker than a binary search.
-_ROWS_FOR_TABLE = 10_000
+_ROWS_FOR_TABLE = 3000
 # Moves the edges of cells off simple fractions, where rounding would decide the side.
 _OFF_ROUND = 0.99987654
 # Standard scores are cut off here, so that their sixth powers stay finite.
@@ -146,13 +146,13 @@ class Numbers(Axis):
         z /= self.scale
         if self.has_missing:
             z[np.isnan(z)] = 0
-        return z.clip(-_FURTHEST, _FURTHEST) if self._has_far_values else z
+        return np.asarray(z.clip(-_FURTHEST, _FURTHEST) if self._has_far_values else z)
 
     def steps(self, values: Array) -> Array:
         place = values - self.low
         place *= self.steps_per_unit
         np.fmin(np.fmax(place, 0, out=place), STEPS - 1, out=place)
-        return place.astype(np.intp)
+        return np.asarray(place.astype(np.intp))
 
     def _step_table(self) -> Array:
         """The code of each step, or -1 where an edge runs through it."""

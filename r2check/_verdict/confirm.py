@@ -73,8 +73,8 @@ def whitener(gram: Array) -> Array:
     return rows
 
 
-def confirm(layout: Layout, base: list[Shape], shapes: list[Shape]) -> Evidence:
-    gram, k, n = gram_of(layout, base + shapes), len(base), layout.n
+def confirm(layout: Layout, base: list[Shape], shapes: list[Shape], gram: Array) -> Evidence:
+    k, n = len(base), layout.n
     whiten = whitener(gram[:k, :k])
     along = whiten @ gram[:k, k:]
     centred = np.array([shape is not OFFSET for shape in shapes])
@@ -139,8 +139,10 @@ def _least_variance(frame: Frame) -> Array:
         return np.zeros(frame.size)
     above = values.searchsorted(frame.pred).clip(1, len(values) - 1)
     unit = survey.moments.rmse
-    return np.maximum(
-        (frame.pred - values[above - 1]) / unit * ((values[above] - frame.pred) / unit), 0
+    return np.asarray(
+        np.maximum(
+            (frame.pred - values[above - 1]) / unit * ((values[above] - frame.pred) / unit), 0
+        )
     )
 
 

@@ -47,7 +47,7 @@ def allow_for(
     df: Array,
     kappa: Array,
 ) -> tuple[Array, Array, Array]:
-    """The variance, its degrees of freedom and the skewness, each as bad as the dependence allows."""
+    """The variance, its degrees of freedom and the skewness, under the dependence."""
     independent = variance
     for total in totals:  # rows at one moment are a cluster too
         clustered, cluster_df, skew = _clustered(layout, b, *total[:4])

@@ -5,7 +5,7 @@ is then a share of the squared error.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from copy import copy
 from functools import cached_property, reduce
 from typing import Any
@@ -17,6 +17,7 @@ from r2check._inputs.sources import InMemory, Source, add
 from r2check._inputs.tables import Table
 from r2check._verdict.axes import Axis, Labels, Numbers, axes_of
 from r2check._verdict.survey import Survey
+from r2check._verdict.threads import in_threads
 
 # Cells an axis, by the most rows that they serve.
 _CELLS = (1000, 64), (50_000, 256), (math.inf, 512)
@@ -24,6 +25,8 @@ _CELLS = (1000, 64), (50_000, 256), (math.inf, 512)
 _BLOCK_VALUES, _BLOCK_ROWS = 200_000, (2048, 16_384)
 # Groups are folded into this many clusters. A union of independent groups is still independent.
 CLUSTERS = 4096
+# For products, standard scores are cut off here, so that one far row cannot be the whole of one.
+_CUT = 3.0
 # Below this many values, one call for all the axes beats a call for each.
 _FEW_VALUES = 20_000
 
@@ -54,7 +57,7 @@ class Layout:
         )
         self._only: Frame | None = None
         if isinstance(rows, InMemory) and self.n <= self._block_rows:
-            self._only = next(self._frames(rows.part))
+            self._only = self.whole(rows.part)
 
     def _shares_of_alpha(self) -> Array:
         """Most faults show along the prediction, so it keeps a third however many features come."""
@@ -85,15 +88,17 @@ class Layout:
         def merge_present(a: Any, b: Any) -> Any:
             return b if a is None else a if b is None else merge(a, b)
 
+        rows = self.rows
+        # Dask brings its own parallelism.
+        spread = in_threads if isinstance(rows, InMemory) else map
+
         def over_blocks(table: Table) -> Any:
-            return reduce(merge_present, map(sums, self._frames(table)), None)
+            partition, size = _Partition(self, table), self._block_rows
+            blocks = [slice(start, start + size) for start in range(0, len(table), size)]
+            each = spread(lambda block: sums(Frame(self, partition, block)), blocks)
+            return reduce(merge_present, each, None)
 
-        return self.rows.reduce(over_blocks, merge_present)
-
-    def _frames(self, table: Table) -> Iterator["Frame"]:
-        partition = _Partition(self, table)
-        for start in range(0, len(table), self._block_rows):
-            yield Frame(self, partition, slice(start, start + self._block_rows))
+        return rows.reduce(over_blocks, merge_present)
 
     def over(self, rows: Source[Table]) -> "Layout":
         """The same axes and scaling, on some of the rows."""
@@ -122,13 +127,16 @@ class _Partition:
 class _Lazy(dict[int, Array]):
     def __init__(self, make: Callable[[int], Array]) -> None:
         self._make = make
+        self._stacks: dict[tuple[int, ...], Array] = {}
 
     def __missing__(self, j: int) -> Array:
         self[j] = made = self._make(j)
         return made
 
     def stack(self, axes: list[int]) -> Array:
-        return np.array([self[j] for j in axes])
+        if (key := tuple(axes)) not in self._stacks:
+            self._stacks[key] = np.array([self[j] for j in axes])
+        return self._stacks[key]
 
 
 class Frame:
@@ -162,7 +170,8 @@ class Frame:
             )
 
         self.values = values = _Lazy(read)
-        self.z = _Lazy(standard)
+        self.z = z = _Lazy(standard)
+        self.cut = _Lazy(lambda j: np.minimum(np.maximum(z[j], -_CUT), _CUT))
         self.steps = steps = _Lazy(lambda j: number(j).steps(values[j]))
         self.code = codes = _Lazy(code)
         self.cell = _Lazy(lambda j: number(j).cell_of.take(codes[j]))
@@ -185,7 +194,10 @@ def cell_sums(codes: Array, size: int, *values: Array | None) -> Array:
     """For each vector of values (None counts rows) and each row of codes, the sum in each cell."""
     views = len(codes)
     if codes.size > _FEW_VALUES or views == 1:
-        return np.array([[np.bincount(row, v, size) for row in codes] for v in values], float)
+        rows = (row.astype(np.intp, copy=False) for row in codes)
+        return np.array(
+            [[np.bincount(row, v, size) for v in values] for row in rows], float
+        ).swapaxes(0, 1)
     flat = (codes + np.arange(0, views * size, size)[:, None]).ravel()
     tiled = [None if v is None else np.concatenate([v] * views) for v in values]
     return np.array([np.bincount(flat, v, views * size) for v in tiled], float).reshape(

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from r2check._inputs.arrays import Array
-from r2check._inputs.sources import Source, add
+from r2check._inputs.sources import InMemory, Source, add
 from r2check._inputs.tables import Table
 from r2check._metrics.moments import settled
 from r2check._metrics.rounding import rounding_error
@@ -55,7 +56,7 @@ class Outliers:
 
 
 def surveyed(rows: Source[Table]) -> Survey:
-    found = rows.reduce(survey, Survey.merge)
+    found = rows.reduce(partial(survey, threaded=isinstance(rows, InMemory)), Survey.merge)
     found.moments = settled(found.moments, rows.map(lambda table: table.pair))
     return found
 
@@ -90,6 +91,9 @@ def dominating_rows(found: Survey) -> Outliers | None:
     if not m.sse:
         return None
     most = min(max(int(_MOST_OUTLIERS * m.n), 1), len(found.worst) - 1)
+    largest = (float(found.worst[0]) / m.unit / math.sqrt(m.weight_unit)) ** 2 / m.sse
+    if largest * m.n <= _OUTLYING**2 * (1 - most * largest):
+        return None
     shares: Array = (found.worst[:most] / m.unit / math.sqrt(m.weight_unit)) ** 2 / m.sse
     together = shares.cumsum()
     outlying = shares * (m.n - np.arange(1, most + 1)) > _OUTLYING**2 * (1 - together)

@@ -1,6 +1,5 @@
 """What a reader should know beside the verdict, and the likely causes of a failure."""
 
-import math
 from collections.abc import Iterator
 
 from r2check._metrics.moments import Moments
@@ -16,6 +15,7 @@ _LEVERAGE = 0.6
 _SWAP_EVIDENCE = 12
 # A part of the error is named as a cause if it is this share of what was missed.
 _MAIN_CAUSE = 0.4
+_TRAINING_R2, _TRAINING_TILT = 0.7, 0.08
 _FEW_GROUPS = 20
 
 
@@ -60,7 +60,8 @@ def looks_swapped(m: Moments) -> bool:
 
 def about_noise(seen: Look) -> Iterator[str]:
     if unequal := seen.noise.unequal_along:
-        yield f"Unequal variance: the errors {'grow' if unequal[1] else 'shrink'} with {unequal[0]}."
+        name, grows = unequal
+        yield f"Unequal variance: the errors {'grow' if grows else 'shrink'} with {name}."
     if skewness := seen.noise.skewness:
         yield f"The errors are skewed (skewness {skewness:.2g})."
 
@@ -101,22 +102,24 @@ def likely_causes(seen: Look) -> Iterator[str]:
     offset = m.weight * m.e.mean**2 / m.sse
     tilt = m.pe**2 / m.p.ss / m.sse if m.p.ss else 0.0
     slope = 1 + m.pe / m.p.ss if m.p.ss else 1.0
-    if offset + tilt < _MAIN_CAUSE * missed:
+    # A forest pulls its training predictions part of the way towards each row's own noise.
+    if slope > 1 and m.r2 > _TRAINING_R2 and tilt > max(_TRAINING_TILT * missed, 20 * offset):
+        yield (
+            f"The predictions vary too little: y rises {slope:.3g} for each 1 predicted. A forest "
+            "or booster looks like this on its training rows; if these are, check held-out rows."
+        )
+    elif offset + tilt < _MAIN_CAUSE * missed:
         return
-    if offset > tilt / 4 and m.e.mean * seen.noise.skewness > 0:
+    elif offset > tilt / 4 and m.e.mean * seen.noise.skewness > 0:
         yield (
             "The errors are skewed towards the bias. A model of the median or a quantile does "
             "that, and so does exp() of a model of log y: this check expects the mean."
         )
-    elif tilt > offset and slope > 1 and not looks_swapped(m):
-        shrunk = f"The predictions vary too little: y rises {slope:.3g} for each 1 predicted. "
-        if m.r2 > 0.7 and offset < math.sqrt(tilt) / 20:
-            yield shrunk + (
-                "These look like training rows of a forest or booster; if so, check held-out rows. "
-                "Otherwise suspect too much regularisation."
-            )
-        else:
-            yield shrunk + "Suspect too much regularisation, or a wrong unit."
+    elif tilt > offset and slope > 1:
+        yield (
+            f"The predictions vary too little: y rises {slope:.3g} for each 1 predicted. "
+            "Suspect too much regularisation, or a wrong unit."
+        )
     elif tilt > offset and not looks_swapped(m):
         yield (
             f"The predictions vary too much: y rises {slope:.3g} for each 1 predicted. "

@@ -124,7 +124,11 @@ def _worst_region(layout: Layout, axes: tuple[int, ...], totals: Array) -> tuple
             for j, rows in zip(axes, inside, strict=True)
         ]
         return " and ".join(places), float(means[best])
-    codes = np.arange(starts[best], stops[best]) if isinstance(first, Numbers) else np.array(best)
+    codes = (
+        np.arange(int(starts[best]), int(stops[best]))
+        if isinstance(first, Numbers)
+        else np.array(best)
+    )
     return first.describe(codes), float(means[best])
 
 

@@ -24,7 +24,7 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 def _mixed(state: Array, values: Array) -> Array:
     state = (state ^ np.add(values, 0.0, dtype=float).view(np.uint64)) * _ODD
     state ^= state >> np.uint64(32)
-    return state * _ODD
+    return np.asarray(state * _ODD)
 
 
 def _count(keys: Array) -> int:

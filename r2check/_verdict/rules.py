@@ -55,7 +55,7 @@ class Verdict:
 
 
 def judge(rows: Source[Table], limits: Limits) -> Verdict:
-    remarks = []
+    remarks: list[str] = []
     if isinstance(rows, InMemory):
         table, kept = rows.part, fullest_features(rows.part)
         if len(kept) < len(table.features):
@@ -173,7 +173,8 @@ def _remedies(seen: look.Look, verdict: Verdict) -> Iterator[str]:
     if not seen.layout.dependent:
         yield "If rows are clustered or serial, say so with groups= or time=."
     share = min(math.floor(verdict.missed_share * 100) + 1, 100) / 100
-    yield f"To accept it, pass negligible_r2={_rounded_up(_worth(seen)):.2g} or max_missed_share={share:g}."
+    worth = _rounded_up(_worth(seen))
+    yield f"To accept it, pass negligible_r2={worth:.2g} or max_missed_share={share:g}."
 
 
 def _rounded_up(value: float) -> float:

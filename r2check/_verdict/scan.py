@@ -1,7 +1,10 @@
 """The cheap screen: every probe, scored as if the noise were normal and the same everywhere."""
 
+import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -14,8 +17,8 @@ from r2check._verdict.probes.base import Shape
 
 # A shape is measured, though it cannot decide the verdict, from this chance of being noise.
 LOOSE_ALPHA = 0.05
-# How many shapes one round confirms row by row.
-_MOST_CANDIDATES = 16
+# How many shapes one round confirms row by row: in all, of one probe, and of one of its views.
+_MOST_CANDIDATES, _MOST_OF_A_PROBE, _MOST_OF_A_VIEW = 16, 8, 2
 # Shapes worth less than this share of the squared error are not worth a pass.
 _LEAST_SHARE = 2e-4
 # A family must leave this share of the rows to estimate the noise.
@@ -39,7 +42,7 @@ class Candidate:
         liking = _PER_EXTRA_AXIS ** min(max(len(shape.axes) - 1, 0), 3)
         liking *= _IF_FITTED if shape.dof > 1 else 1
         liking *= _IF_PREDICTION if any(not layout.axes[j].column for j in shape.axes) else 1
-        return round(liking * (gain - (shape.dof - 1 - 2 * float(np.log(self.level))) * noise), 6)
+        return round(float(liking * (gain - (shape.dof - 1 - 2 * math.log(self.level)) * noise)), 6)
 
 
 class Scanner:
@@ -64,11 +67,13 @@ class Scanner:
             (p.budget, p.leads(self.layout, views, by_sums[p.sums])) for p, views in self._probes
         ]
         found = [(budget, leads) for budget, leads in asked if leads]
-        starts = np.cumsum([0] + [leads.gain.size for _, leads in found])
-        gain, dof, level = table = np.empty((3, starts[-1]))
-        for (budget, leads), start in zip(found, starts.tolist(), strict=False):
-            part = table[:, start : start + leads.gain.size].reshape(3, *leads.gain.shape)
-            part[0], part[1], part[2] = leads.gain, leads.dof, budget * leads.share
+        starts = list(accumulate((leads.gain.size for _, leads in found), initial=0))
+        gain = np.concatenate([leads.gain for _, leads in found], axis=None)
+        dof, level = np.ones((2, starts[-1]))
+        for (budget, leads), start, stop in zip(found, starts, starts[1:], strict=False):
+            level[start:stop].reshape(leads.gain.shape)[:] = budget * leads.share
+            if not isinstance(leads.dof, int) or leads.dof > 1:
+                dof[start:stop].reshape(leads.gain.shape)[:] = leads.dof
         level /= sum(budget for budget, _ in found)
         left = error - gain
         left[0] = error  # the bias comes first, and is no part of the centred error
@@ -84,13 +89,15 @@ class Scanner:
         promising = chance < max(LOOSE_ALPHA, alpha)
         k, chance = k[promising], chance[promising]
         rough_merit = (gain[k] - (dof[k] - 2 * np.log(level[k])) * noise[k]).round(6)
-        probe_of = starts.searchsorted(k, "right") - 1
-        built, taken = [], np.zeros(len(found), int)
-        for i in np.argsort(-rough_merit, kind="stable"):
-            leads = found[probe_of[i]][1]
-            if taken[probe_of[i]] < _MOST_CANDIDATES:
-                taken[probe_of[i]] += 1
-                shape = leads.shape(*divmod(int(k[i] - starts[probe_of[i]]), leads.gain.shape[1]))
+        probe_of = np.searchsorted(starts, k, "right") - 1
+        built, taken = [], Counter[Any]()
+        for i in np.argsort(-rough_merit, kind="stable").tolist():
+            probe = int(probe_of[i])
+            leads = found[probe][1]
+            view, variant = divmod(int(k[i] - starts[probe]), leads.gain.shape[1])
+            if taken[probe] < _MOST_OF_A_PROBE and taken[probe, view] < _MOST_OF_A_VIEW:
+                taken.update([probe, (probe, view)])
+                shape = leads.shape(view, variant)
                 candidate = Candidate(shape, level[k[i]], chance[i], gain[k[i]])
                 built.append((candidate.merit(self.layout, gain[k[i]], noise[k[i]]), candidate))
         return self._varied([c for _, c in sorted(built, key=lambda pair: -pair[0])])

@@ -1,6 +1,7 @@
 """Find the structure that a model missed, and measure its share of the squared error."""
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from r2check._inputs.arrays import Array
-from r2check._verdict.confirm import Evidence, confirm, whitener
+from r2check._verdict.confirm import Evidence, confirm, gram_of, whitener
 from r2check._verdict.layout import Frame, Layout
 from r2check._verdict.probes import polynomials, products
 from r2check._verdict.probes.base import Shape
@@ -20,6 +21,7 @@ from r2check._verdict.smoothness import smooth_curve
 # this, everything material shows the first time, and one round bounds the passes.
 REPEATED_UP_TO = 50_000
 _ROUNDS = 4
+_ECHOES_SKIPPED_FROM = 5000
 # A round that finds less than this share is the last.
 _LEAST_PROGRESS = 0.01
 # Residuals this nearly orthogonal to an axis were fitted on it, on these very rows.
@@ -81,7 +83,8 @@ def search(scanner: Scanner, totals: list[Any], alpha: float) -> Structure:
 
 
 def _fitted_directions(scanner: Scanner, totals: list[Any]) -> list[Shape]:
-    layout, moments = scanner.layout, {}
+    layout = scanner.layout
+    moments: dict[int, float] = {}
     if powers := scanner.total_of(polynomials.power_sums, totals):
         moments.update(zip(layout.numeric, powers[1][:, 1].tolist(), strict=True))
     if len(layout.scored) > max(len(layout.numeric), 1):
@@ -94,7 +97,7 @@ def _fitted_directions(scanner: Scanner, totals: list[Any]) -> list[Shape]:
 def _follow(scanner: Scanner, candidates: list[Candidate], alpha: float, found: Structure) -> None:
     layout = scanner.layout
     base, loose = [OFFSET, *found.fitted], max(LOOSE_ALPHA, alpha)
-    evidence = confirm(layout, base, [c.shape for c in candidates])
+    candidates, evidence = _examine(layout, base, candidates)
     # Only tests on the untouched residuals can decide; the later rounds just measure.
     significant = evidence.p < alpha * np.array([c.level for c in candidates])
     if not significant.any():
@@ -111,9 +114,60 @@ def _follow(scanner: Scanner, candidates: list[Candidate], alpha: float, found: 
         candidates = [c for c in scanner.candidates(totals, left, loose) if c.shape not in counted]
         if not candidates:
             break
-        evidence = confirm(layout, base, [c.shape for c in candidates])
+        candidates, evidence = _examine(layout, base, candidates)
     margin = -ndtri(alpha) * math.sqrt(noise / layout.n)
     found.assured = max(math.sqrt(found.share) - margin, 0.0) ** 2
+
+
+def _examine(
+    layout: Layout, base: list[Shape], candidates: list[Candidate]
+) -> tuple[list[Candidate], Evidence]:
+    gram, k = gram_of(layout, base + [c.shape for c in candidates]), len(base)
+    if layout.n >= _ECHOES_SKIPPED_FROM:
+        # With this many rows a real fault convinces at the first try, so its echoes need no test.
+        rest = _beyond(gram, k)
+        noise = rest[-1, -1] / layout.n
+        picks = _forward_selection(layout, candidates, gram.diagonal()[k:], rest, lambda *_: noise)
+        kept = sorted(
+            {0, *(i for i, _ in picks), *(i for i, c in enumerate(candidates) if c.shape is OFFSET)}
+        )
+        used = [*range(k), *(k + i for i in kept), -1]
+        candidates, gram = [candidates[i] for i in kept], gram[np.ix_(used, used)]
+    return candidates, confirm(layout, base, [c.shape for c in candidates], gram)
+
+
+def _beyond(gram: Array, count: int) -> Array:
+    """The products of the later functions, once the first `count` are projected out."""
+    along = whitener(gram[:count, :count]) @ gram[:count, count:]
+    rest: Array = gram[count:, count:] - along.T @ along
+    return rest
+
+
+def _forward_selection(
+    layout: Layout,
+    candidates: list[Candidate],
+    sizes: Array,
+    rest: Array,
+    noise_of: Callable[[int, float], float],
+) -> Iterator[tuple[int, float]]:
+    """Each shape that is worth adding, with its gain less the noise in it. Updates `rest`.
+
+    `noise_of` takes a shape's position and the error that would be left beside it.
+    """
+    while True:
+        options = []
+        for i, candidate in enumerate(candidates):
+            if rest[i, i] > 1e-6 * sizes[i]:
+                gain = float(rest[i, -1] ** 2 / rest[i, i])
+                noise = noise_of(i, max(float(rest[-1, -1]) - gain, 0))
+                options.append(
+                    (candidate.merit(layout, gain, noise), -i, gain - candidate.shape.dof * noise)
+                )
+        merit, place, gain = max(options, default=(0, 0, 0))
+        if merit <= 0 or gain < 1e-4 * layout.n:
+            return
+        rest -= np.outer(rest[-place], rest[-place] / rest[-place, -place])
+        yield -place, float(gain)
 
 
 def _choose(
@@ -126,33 +180,21 @@ def _choose(
 ) -> tuple[list[Shape], float]:
     """Forward selection among the confirmed shapes. Gives the new base and the error left."""
     n, k, gram = layout.n, len(base), evidence.gram
-    along = whitener(gram[:k, :k]) @ gram[:k, k:]
-    rest = gram[k:, k:] - along.T @ along
-    confirmed = [i for i, c in enumerate(candidates) if evidence.p[i] < alpha * c.level]
-    chosen = []
-    for i in [i for i in confirmed if candidates[i].shape is OFFSET]:
-        gain = gram[0, -1] ** 2 / gram[0, 0]
-        found.parts.append(Part(OFFSET, float(gain - evidence.variance[i]) / n))
-    while True:
-        options = []
-        for i in confirmed:
-            if rest[i, i] > 1e-6 * gram[k + i, k + i]:
-                gain = rest[i, -1] ** 2 / rest[i, i]
-                # The noise was measured with only this shape removed.
-                noise = (
-                    evidence.variance[i]
-                    * max(rest[-1, -1] - gain, 0)
-                    / max(evidence.left[i], 1e-24)
-                )
-                merit = candidates[i].merit(layout, gain, noise)
-                options.append((merit, -i, gain - candidates[i].shape.dof * noise))
-        merit, place, gain = max(options, default=(0, 0, 0))
-        if merit <= 0 or gain < 1e-4 * n:
-            break
-        i = -place
+    confirmed = evidence.p < alpha * np.array([c.level for c in candidates])
+    for i, candidate in enumerate(candidates):
+        if confirmed[i] and candidate.shape is OFFSET:
+            gain = gram[0, -1] ** 2 / gram[0, 0]
+            found.parts.append(Part(OFFSET, max(float(gain - evidence.variance[i]) / n, 0.0)))
+
+    def noise_of(i: int, left: float) -> float:
+        """It was measured with only this shape removed."""
+        return float(evidence.variance[i] * left / max(evidence.left[i], 1e-24))
+
+    rest, chosen = _beyond(gram, k), []
+    sizes = np.where(confirmed, gram.diagonal()[k:-1], np.inf)
+    for i, gain in _forward_selection(layout, candidates, sizes, rest, noise_of):
         chosen.append(k + i)
-        found.parts.append(Part(candidates[i].shape, float(gain) / n))
-        rest = rest - np.outer(rest[i], rest[i] / rest[i, i])
+        found.parts.append(Part(candidates[i].shape, gain / n))
     used = [*range(k), *chosen]
     base = base + [candidates[i - k].shape for i in chosen]
     found.terms = regression(base, gram[np.ix_([*used, -1], [*used, -1])])

@@ -32,7 +32,7 @@ def _chance_of_runs(n: int) -> Array:
     chance = 1.0 * (k == 1)
     for m in range(3, n + 1):
         chance = (k * chance + 2 * np.roll(chance, 1) + (m - k).clip(0) * np.roll(chance, 2)) / m
-    return chance.cumsum()
+    return np.asarray(chance.cumsum())
 
 
 def smooth_curve(layout: Layout, alpha: float) -> SmoothCurve | None:
@@ -46,6 +46,11 @@ def smooth_curve(layout: Layout, alpha: float) -> SmoothCurve | None:
 
 
 def _best(frame: Frame, axes: list[int], level: float) -> SmoothCurve | None:
+    if all(frame.layout.axes[j].distinct == frame.size for j in axes):  # the usual case, at once
+        steps = np.diff(frame.r[frame.code.stack(axes).argsort(axis=1)])
+        runs = 1 + (steps[:, 1:] * steps[:, :-1] <= 0).sum(axis=1).min()
+        if _chance_of_runs(frame.size)[runs] >= level:
+            return None
     # Axes that put the rows in one order are one test. A feature gives the better name.
     codes = {j: frame.code[j] for j in sorted(axes, key=lambda j: not frame.layout.axes[j].column)}
     orders: dict[bytes, int] = {}

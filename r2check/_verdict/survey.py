@@ -11,6 +11,7 @@ from r2check._inputs.columns import Column, SparseValues
 from r2check._inputs.pairs import Pair
 from r2check._inputs.tables import Table
 from r2check._metrics.moments import EVERYTHING, PREDICTION, TARGET, Moments, summarise
+from r2check._verdict.threads import in_threads
 
 # A column with more distinct values than this is described by its quantiles.
 MOST_KNOTS = 4096
@@ -20,6 +21,7 @@ _NEAR_TIE = 1e-12
 _MOST_LABELS = 500_000
 # How many of the largest errors are kept, as possible outliers.
 _WORST_KEPT = 256
+_ROWS_FOR_THREADS = 30_000
 # With more features than this, the search over pairs must choose among them.
 FEW_FEATURES = 10
 # Of a sparse matrix with more columns than this, only the fullest are looked at.
@@ -70,10 +72,13 @@ def _tally(values: Array, cumulative: Array | None, missing: int) -> Tally:
     is_last = np.ones(len(values), bool)
     tie = _NEAR_TIE * values[-1 - trim] - _NEAR_TIE * values[trim]
     np.greater(values[1:], values[:-1] + tie, out=is_last[:-1])
-    ends = is_last.nonzero()[0]
-    distinct = len(ends)
+    distinct = int(np.count_nonzero(is_last))
+    if distinct == len(values) > MOST_KNOTS and cumulative is None:  # no ties, so no search
+        ends = np.linspace(0, distinct - 1, MOST_KNOTS).astype(int)
+    else:
+        ends = is_last.nonzero()[0]
     below = ends + 1 if cumulative is None else cumulative[ends]
-    if distinct > MOST_KNOTS:
+    if len(ends) > MOST_KNOTS:
         kept = np.unique(below.searchsorted(np.linspace(0, below[-1], MOST_KNOTS)))
         ends, below = ends[kept], below[kept]
     return Tally(values[ends], below, float(values[0]), missing, distinct, distinct <= MOST_KNOTS)
@@ -114,13 +119,13 @@ def _merged(a: Tally | Counter[str], b: Tally | Counter[str], name: str) -> Tall
 def _profile(column: Column, prediction: Array | None) -> Profile:
     if column.labels is not None:
         return Profile(column.name, label_counts(column))
-    values = np.ascontiguousarray(column.values[:])
+    values = column.values[:] if prediction is None else np.ascontiguousarray(column.values[:])
     found = tally(values, column.name)
     pair = None if prediction is None else Pair(values, prediction)
     if pair and found.missing:
         pair = pair.take(~np.isnan(values))
     return Profile(
-        column.name, found, column.is_date, pair and summarise(TARGET | PREDICTION, pair)
+        column.name, found, column.is_date, summarise(TARGET | PREDICTION, pair) if pair else None
     )
 
 
@@ -167,15 +172,19 @@ def error_sizes(pair: Pair) -> Array:
     return sizes if pair.weight is None else sizes * np.sqrt(pair.weight, dtype=float)
 
 
-def survey(table: Table) -> Survey:
+def survey(table: Table, threaded: bool) -> Survey:
     table.pair.require_finite()
     count = len(table.features)
     # One feature may be the prediction over again; among many, the search needs a ranking.
     prediction = table.pair.pred if count == 1 or count > FEW_FEATURES else None
-    profiles = [
-        _profile(column, prediction if 0 < j <= count else None)
-        for j, column in enumerate(table.columns())
-    ]
+    columns = table.columns()
+    spread = in_threads if threaded and len(table) >= _ROWS_FOR_THREADS else map
+    profiles = list(
+        spread(
+            lambda j: _profile(columns[j], prediction if 0 < j <= count else None),
+            range(len(columns)),
+        )
+    )
     sizes = error_sizes(table.pair)
     rows = np.argpartition(sizes, -_WORST_KEPT)[-_WORST_KEPT:] if len(sizes) > _WORST_KEPT else None
     rows = sizes.argsort()[::-1] if rows is None else rows[sizes[rows].argsort()[::-1]]

@@ -56,7 +56,7 @@ class _Check:
             for law in self.laws:
                 if not self._suits(law):
                     raise ValueError(
-                        f'The law {law.name} does not apply to {self.subject.name} as kind="{kind}".'
+                        f"The law {law.name} does not apply to {self.subject.name} as {kind!r}."
                     )
         if not self.laws:
             raise ValueError("laws= is empty, so nothing would be checked.")

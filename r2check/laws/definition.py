@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import overload
 
 import numpy as np
 
@@ -51,6 +51,12 @@ class Law:
         return Gap(0.0, 0.0) if result is None or result else Gap.fault("the law returned False")
 
 
+@overload
+def law(function: Statement, /) -> Law: ...
+@overload
+def law(
+    *, kinds: tuple[str, ...] = ..., needs: str | None = None, refits: bool = False
+) -> Callable[[Statement], Law]: ...
 def law(
     function: Statement | None = None,
     /,
@@ -58,7 +64,7 @@ def law(
     kinds: tuple[str, ...] = (*REGRESSORS, METRIC),
     needs: str | None = None,
     refits: bool = False,
-) -> Any:
+) -> Law | Callable[[Statement], Law]:
     """Make a law of a function of a `Trial`. The first line of its docstring is the statement.
 
     It may return `trial.close(got, want)`, return a bool, or use `assert`.

@@ -26,8 +26,11 @@ def violation(
     lines = [f"{subject.name} breaks the law {law.name}: {law.statement}"]
     verdict = "wrong" if gap.is_wrong else "imprecise"
     if math.isfinite(gap.error):
-        share = f", {gap.error / gap.size:.1g} of the quantity's size" if gap.size else ""
-        measured = f"It is {verdict}: the error is {gap.error:.3g}{share}, against a tolerance of {gap.tolerance:.2g}."
+        share = f" (relative error {gap.error / gap.size:.2g})" if gap.size else ""
+        measured = (
+            f"It is {verdict}: the error is {gap.error:.3g}{share}, "
+            f"against a tolerance of {gap.tolerance:.2g}."
+        )
         lines += [measured, *([f"{gap.detail[0].upper()}{gap.detail[1:]}."] if gap.detail else [])]
     else:
         lines.append(f"It is wrong: {gap.detail or 'the error is not finite'}.")

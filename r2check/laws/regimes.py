@@ -198,7 +198,10 @@ def _edited(design: Design | Predictions, edit: str, terms: Terms) -> Case:
 
 
 def _draw(regime: Regime, terms: Terms, seed: int, count: int) -> list[Case]:
-    options = {"weights": [False, "counts", "real"], "values": ["integer", "normal", "heavy"]}
+    options: dict[str, Any] = {
+        "weights": [False, "counts", "real"],
+        "values": ["integer", "normal", "heavy"],
+    }
     options |= regime.options
     if not terms.weights:
         options["weights"] = False
@@ -254,4 +257,4 @@ def fits_columns(case: Case, terms: Terms) -> bool:
     if terms.columns is None or terms.kind == METRIC:
         return True
     low, high = (terms.columns,) * 2 if isinstance(terms.columns, int) else terms.columns
-    return low <= case.X.shape[1] <= high
+    return bool(low <= case.X.shape[1] <= high)

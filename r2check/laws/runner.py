@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
+from typing import Any
 
 import hypothesis.core
 import numpy as np
@@ -54,7 +55,9 @@ class Runner:
             getattr(given, "__module__", ""),
             getattr(given, "__qualname__", type(given).__qualname__),
         )
-        params = getattr(given, "get_params", dict)() if not isinstance(given, type) else {}
+        params: dict[str, Any] = (
+            getattr(given, "get_params", dict)() if not isinstance(given, type) else {}
+        )
         plain = {k: v for k, v in params.items() if isinstance(v, str | int | float)}
         line = getattr(getattr(given, "__code__", None), "co_firstlineno", 0) * ("<" in home[1])
         self._key = sha256(repr((home, line, plain, terms, laws)).encode()).digest()
@@ -83,10 +86,10 @@ class Runner:
 
     def trial(self, case: Case) -> Trial | None:
         truth = reference_for(case, self.terms) if fits_columns(case, self.terms) else None
-        return truth and Trial(self.subject, case, self.terms, truth)
+        return Trial(self.subject, case, self.terms, truth) if truth else None
 
     def broken_on(self, case: Case) -> list[tuple[Law, Gap]]:
-        """Each law gets a fit of its own, so that a subject that keeps state cannot confuse them."""
+        """Each law gets its own fit, so that a subject that keeps state cannot confuse them."""
         gaps = [(law, law.gap(trial)) for law in self.laws if (trial := self.trial(case))]
         broken = [(law, gap) for law, gap in gaps if gap and gap.excess > 1]
         return sorted(broken, key=lambda pair: not pair[1].is_wrong)

@@ -113,7 +113,7 @@ class Estimator(Subject):
         return fresh.set_params(**dict.fromkeys(unset, 0))
 
     def _shared_between_instances(self) -> dict[int, Any]:
-        """What two new instances would share, such as a mutable default. Copies must share it too."""
+        """What new instances share, such as a mutable default. Copies must share it too."""
         with suppress(Exception):
             first, second = (vars(type(self.example)()) for _ in range(2))
             return {id(value): value for name, value in first.items() if second[name] is value}
@@ -177,7 +177,7 @@ class Function(Subject):
 
 
 def _linear(X: Array, intercept: float, coef: Array) -> Array:
-    return intercept + X @ coef
+    return np.asarray(intercept + X @ coef)
 
 
 def _coefficients(result: Any, columns: int) -> tuple[float, Array]:

@@ -87,7 +87,7 @@ class Trial:
         return self.subject.measure(self.handed_over)
 
     def reference_on(self, case: Case) -> Reference:
-        """The reference for a changed case. If that is out of the domain, the law does not apply."""
+        """The reference for a changed case. Out of the domain, the law does not apply."""
         return reference_for(case, self.terms) or self.skip()
 
     def close(self, got: Array, want: Array, extra: float = 0.0, detail: str = "") -> Gap:

@@ -23,6 +23,11 @@ __tracebackhide__ = hide_on_failure
 _TOLERANCE = Unset.of("tolerance")
 # A change in RMSE below this is the stored digits' rounding.
 _LAST_DIGITS = 1e-9
+_HEADINGS = {
+    "worse": "Worse than the {0}: RMSE rose {1:.2%}, and {2:g}% is allowed.",
+    "improved": "Better than the {0}: RMSE fell {1:.2%}. It can be tightened.",
+    "pass": "RMSE is within {2:g}% of the {0}.",
+}
 
 
 class FitBaseline:
@@ -61,7 +66,8 @@ class FitBaseline:
             names = [f"{names[0]}[{label}]" for label in labels]
         if self._used & set(names) or len(set(names)) < len(names):
             raise ValueError(
-                f"This test already has a baseline named {names[0]!r}. Give each check its own name=."
+                f"This test already has a baseline named {names[0]!r}. "
+                "Give each check its own name=."
             )
         self._used |= set(names)
         stored = self._stored(self._path).get(self._test, {})
@@ -92,13 +98,7 @@ class FitBaseline:
             change = new.change_from(old)
             limit = tolerance + _LAST_DIGITS
             word = "worse" if change > limit else "improved" if change < -limit else "pass"
-            lines = [
-                {
-                    "worse": f"Worse than the {subject}: RMSE rose {change:.2%}, and {100 * tolerance:g}% is allowed.",
-                    "improved": f"Better than the {subject}: RMSE fell {-change:.2%}. It can be tightened.",
-                    "pass": f"RMSE is within {100 * tolerance:g}% of the {subject}.",
-                }[word]
-            ]
+            lines = [_HEADINGS[word].format(subject, abs(change), 100 * tolerance)]
         lines += [_row(title, row) for title, row in (("baseline", old), ("now", entry)) if row]
         figures |= {"old_rmse": old and old["rmse"], "old_r2": old and old["r2"], "change": change}
         details: dict[str, Any] = {"file": str(self._path), "test": self._test, "key": key}

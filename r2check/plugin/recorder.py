@@ -60,7 +60,7 @@ class Recorder:
         arguments = [(start / argument).resolve() for argument in self._config.args]
         self._unsent_orphans = self._census.orphans(arguments)
         if controller := self._config.pluginmanager.get_plugin("r2check-session"):
-            controller.orphans.update(self._unsent_orphans)  # type: ignore[attr-defined]
+            controller.orphans.update(self._unsent_orphans)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from scipy.linalg.lapack import dgesv
 
 from r2check._inputs.arrays import Array
 from r2check._verdict.layout import Frame, Layout
@@ -52,7 +53,8 @@ class Probe:
 
     `views` lists what it would look at, and is empty if the probe does not apply. `sums` takes a
     block, its weighted centred residuals and the views, and gives sums that add across blocks.
-    `leads` reads their total, and gives None if there is nothing to ask. Probes with the same `views` and `sums` share the work.
+    `leads` reads their total, and gives None if there is nothing to ask. Probes with the same
+    `views` and `sums` share the work.
     """
 
     budget: float
@@ -69,18 +71,21 @@ def contrast_gains(total: Array, mass: Array, square: Array, n: int) -> Array:
 
 
 def stepwise_gains(gram: Array, moment: Array) -> Array:
-    """For each view, what each basis function adds to those before it. The first is the constant."""
+    """For each view, what each basis function adds to those before it, after the constant."""
     views, size = moment.shape
-    bordered = np.empty((views, size + 1, size + 1))
-    bordered[:, :size, :size] = _steadied(gram)
-    bordered[:, size, :size] = bordered[:, :size, size] = moment
+    bordered = np.zeros((views, size + 1, size + 1))
+    bordered[:, :size, :size] = gram
+    diagonal = bordered.reshape(views, -1)[:, : -1 : size + 2]
+    diagonal += _RIDGE * (diagonal + diagonal[:, :1])
+    bordered[:, size, :size] = moment  # only the lower triangle is read
     bordered[:, size, size] = 1e200
     gains: Array = np.linalg.cholesky(bordered)[:, size, 1:size] ** 2
     return gains
 
 
 def best_fit(gram: Array, moment: Array) -> Array:
-    return np.linalg.solve(_steadied(gram), moment)
+    ridge = np.diag(_RIDGE * (gram.diagonal() + gram[0, 0]))
+    return np.asarray(dgesv(gram + ridge, moment)[2])
 
 
 def last_orthogonal(gram: Array) -> Array:
@@ -88,18 +93,9 @@ def last_orthogonal(gram: Array) -> Array:
     return np.append(-best_fit(gram[:-1, :-1], gram[:-1, -1]), 1.0)
 
 
-def _steadied(gram: Array) -> Array:
-    steadied: Array = gram + _ridge(gram.shape[-1]) * (gram + gram[..., :1, :1])
-    return steadied
-
-
-@cache
-def _ridge(size: int) -> Array:
-    return _RIDGE * np.eye(size)
-
-
 def cell_means(weight: Array, total: Array) -> Array:
-    return np.divide(total, weight, out=np.zeros(total.shape), where=weight > 0)
+    means: Array = total / np.where(weight > 0, weight, np.inf)
+    return means
 
 
 def between_cells(weight: Array, total: Array) -> tuple[Array, Array]:
@@ -126,4 +122,4 @@ def means_shape(
 @cache
 def cosines(cells: int, count: int) -> Array:
     """cos(kπu) at the middle of each cell, for k below `count`."""
-    return np.cos(np.pi * np.outer(np.arange(0.5, cells) / cells, np.arange(count)))
+    return np.asarray(np.cos(np.pi * np.outer(np.arange(0.5, cells) / cells, np.arange(count))))

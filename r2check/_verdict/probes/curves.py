@@ -1,6 +1,6 @@
 """Any smooth curve in the rank of an axis, built from cosines as in Neyman's smooth test."""
 
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from r2check._verdict.probes.polynomials import numeric_axes
 # Numbers of cosines, from a trend to a wiggly curve, and the rows that each cosine needs.
 _ORDERS, _ROWS_PER_COSINE = (1, 2, 4, 8, 14, 28), 8
 # Cosines a feature, when curves in all the features are added up.
-_POOLED_ORDERS = np.array([2, 4])
+_POOLED_ORDERS, _LEAST_ROWS_TO_POOL = np.array([2, 4]), 120
 
 
 @cache
@@ -55,20 +55,22 @@ def _each(layout: Layout, axes: list[int], sums: Array) -> Leads:
 
 def _pooled(layout: Layout, axes: list[int], sums: Array) -> Leads | None:
     views = [k for k, j in enumerate(axes) if layout.axes[j].column]
-    if len(views) < 2:
+    if len(views) < 2 or layout.n < _LEAST_ROWS_TO_POOL:
         return None
     features = [axes[k] for k in views]
-    gram, moment = _normal_equations(layout, sums[:, views], _POOLED_ORDERS[-1])
-    gains = stepwise_gains(gram, moment).cumsum(axis=1)[:, _POOLED_ORDERS - 1]
+    # Cosines of the rank are nearly orthonormal, which is close enough for a screen.
+    scores = sums[1, views] @ cosines(layout.cells, _POOLED_ORDERS[-1] + 1)[:, 1:]
+    gains = (scores * scores).cumsum(axis=1)[:, _POOLED_ORDERS - 1] * (2 / layout.n)
     dofs = _dofs(layout, features, _POOLED_ORDERS).sum(axis=0)
 
     def shape(_: int, variant: int) -> Shape:
         order = _POOLED_ORDERS[variant]
+        gram, moment = _normal_equations(layout, sums[:, views], order)
         curves = {j: _curve(layout, gram[k], moment[k], order) for k, j in enumerate(features)}
         return Shape(
             "curves",
             tuple(features[k] for k in np.argsort(-gains[:, variant])),
-            lambda frame: np.sum([curve[frame.cell[j]] for j, curve in curves.items()], axis=0),
+            lambda frame: reduce(np.add, (curve[frame.cell[j]] for j, curve in curves.items())),
             dofs[variant],
             pooled=True,
         )

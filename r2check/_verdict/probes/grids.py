@@ -1,5 +1,6 @@
 """An offset in one region of two axes, or any surface over them."""
 
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -24,6 +25,7 @@ _MOST_AXES, _MOST_AXES_IF_SHORT, _SHORT = 12, 32, 50_000
 _LEAST_ROWS = 40
 # Cosines a side of the smooth surfaces. After them come plain cell means.
 _SIDES = np.array([2, 3, 4])
+_DOFS = np.append(_SIDES**2 - 1, GRID**2)
 _ROWS_PER_DOF = 4
 
 _INNER = [(1, 4), (2, 5), (3, 6), (4, 7), (2, 6), (3, 5)]
@@ -53,17 +55,22 @@ def _pairs(layout: Layout) -> list[tuple[int, int]]:
 
 
 def _cell(frame: Frame, pair: tuple[int, int]) -> Array:
-    return frame.grid[pair[0]] * GRID + frame.grid[pair[1]]
+    return np.asarray(frame.grid[pair[0]] * GRID + frame.grid[pair[1]])
+
+
+@cache
+def _pair_positions(count: int) -> Array:
+    return np.array(np.triu_indices(count, 1))
 
 
 def _sums(frame: Frame, wr: Array, pairs: list[tuple[int, int]]) -> Array:
-    small = {j: frame.grid[j].astype(np.uint8) for j in {j for pair in pairs for j in pair}}
-    first, second = (np.array([small[j] for j in side]) for side in zip(*pairs, strict=True))
+    axes = crossed_axes(frame.layout)
+    first, second = frame.grid.stack(axes).astype(np.uint8)[_pair_positions(len(axes))]
     return cell_sums(first * np.uint8(GRID) + second, GRID**2, frame.w, wr)
 
 
 def _corners(layout: Layout, pairs: list[tuple[int, int]], sums: Array) -> Leads:
-    weight, total = sums @ _REGIONS
+    weight, total = (sums.reshape(-1, GRID**2) @ _REGIONS).reshape(2, len(pairs), -1)
     gains = contrast_gains(total, weight, weight, layout.n)
 
     def shape(view: int, _: int) -> Shape:
@@ -78,8 +85,8 @@ def _surfaces(layout: Layout, pairs: list[tuple[int, int]], sums: Array) -> Lead
     gram, moment = (sums[0] @ _BASIS_PRODUCTS).reshape(-1, size, size), sums[1] @ _BASIS
     rough, cells = between_cells(*sums)
     smooth = stepwise_gains(gram, moment).cumsum(axis=1)[:, _SIDES**2 - 2]
-    dofs = np.minimum(np.append(_SIDES**2 - 1, GRID**2), cells[:, None])
-    gains = np.column_stack([smooth, rough]) * (dofs * _ROWS_PER_DOF <= layout.n)
+    dofs = np.minimum(_DOFS, cells[:, None])
+    gains = np.concatenate([smooth, rough[:, None]], axis=1) * (dofs * _ROWS_PER_DOF <= layout.n)
 
     def shape(view: int, variant: int) -> Shape:
         pair = pairs[view]

@@ -1,5 +1,7 @@
 """A slope, a bend or an S-curve in the value of one axis; or a bend in every feature at once."""
 
+from functools import reduce
+
 import numpy as np
 
 from r2check._inputs.arrays import Array
@@ -29,7 +31,13 @@ def power_sums(frame: Frame, wr: Array, axes: list[int]) -> tuple[Array, Array]:
 
 
 def _polynomial(frame: Frame, axis: int, coef: Array) -> Array:
-    return np.polyval(coef[::-1], frame.z[axis])
+    """Without its constant, which every test removes anyway."""
+    z = frame.z[axis]
+    values: Array = coef[-1] * z
+    for factor in coef[-2:0:-1].tolist():
+        values += factor
+        values *= z
+    return values
 
 
 def _each(layout: Layout, axes: list[int], sums: tuple[Array, Array]) -> Leads:
@@ -61,7 +69,7 @@ def _pooled(layout: Layout, axes: list[int], sums: tuple[Array, Array]) -> Leads
         return Shape(
             "curves",
             tuple(axes[views[k]] for k in np.argsort(-abs(score))),
-            lambda frame: np.sum([_polynomial(frame, *term) for term in terms], axis=0),
+            lambda frame: reduce(np.add, (_polynomial(frame, *term) for term in terms)),
             len(views) if variant else 1,
             pooled=True,
         )

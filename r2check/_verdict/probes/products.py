@@ -10,30 +10,29 @@ from r2check._verdict.probes.base import Leads, Probe, Shape, best_fit, contrast
 
 # The axes that take part, which bounds the work on wide tables.
 MOST_PAIRED, MOST_IN_TRIPLES = 256, 12
-# Standard scores are cut off here, so that one far row cannot be the whole product.
-_CUT = 3.0
 
 
 def paired_axes(layout: Layout) -> list[int]:
     return layout.leading(layout.scored, MOST_PAIRED) if len(layout.scored) > 1 else []
 
 
-def _cut(frame: Frame, axes: list[int]) -> Array:
-    return np.minimum(np.maximum(frame.z.stack(axes), -_CUT), _CUT)
-
-
 def _product(name: str, axes: list[int]) -> Shape:
-    return Shape(name, tuple(dict.fromkeys(axes)), lambda frame: _cut(frame, axes).prod(axis=0))
+    return Shape(name, tuple(dict.fromkeys(axes)), lambda frame: frame.cut.stack(axes).prod(axis=0))
 
 
 @cache
-def _pairs(count: int, apart: int = 1) -> tuple[Array, Array]:
-    first, second = np.triu_indices(count, apart)
+def _pairs(count: int) -> tuple[Array, Array]:
+    first, second = np.triu_indices(count, 1)
     return first, second
 
 
+@cache
+def _above_diagonal(count: int) -> Array:
+    return np.triu(np.ones((count, count)), 1)
+
+
 def _pair_sums(frame: Frame, wr: Array, axes: list[int]) -> list[Array]:
-    z, cut = frame.z.stack(axes), _cut(frame, axes)
+    z, cut = frame.z.stack(axes), frame.cut.stack(axes)
     square, wz = cut * cut, frame.weighted(z)
     products = [(cut * wr) @ cut.T, frame.weighted(cut) @ cut.T, frame.weighted(square) @ square.T]
     return [np.array(products), wz @ z.T, wz.sum(axis=1), z @ wr]
@@ -56,8 +55,8 @@ def _pooled(layout: Layout, axes: list[int], sums: list[Array]) -> Leads | None:
     if len(features) < 2:
         return None
     gram, mass, moment = sums[1][skip:, skip:], sums[2][skip:], sums[3][skip:]
-    slopes = best_fit(gram - np.outer(mass, mass / layout.n), moment)
-    total = np.triu(sums[0][0, skip:, skip:], 1)
+    slopes = best_fit(gram - mass[:, None] * (mass / layout.n), moment)
+    total = sums[0][0, skip:, skip:] * _above_diagonal(len(features))
     heights = total / np.maximum(sums[0][2, skip:, skip:], 1.0)
     dofs = np.array([len(features), len(features) * (len(features) - 1) // 2])
 
@@ -65,7 +64,7 @@ def _pooled(layout: Layout, axes: list[int], sums: list[Array]) -> Leads | None:
         return slopes @ frame.z.stack(features)
 
     def products(frame: Frame) -> Array:
-        cut = _cut(frame, features)
+        cut = frame.cut.stack(features)
         values: Array = ((heights @ cut) * cut).sum(axis=0)
         return values
 
@@ -95,7 +94,7 @@ def _triples(count: int) -> tuple[Array, Array]:
 
 def _triple_sums(frame: Frame, wr: Array, axes: list[int]) -> list[Array]:
     # These sums only choose what to confirm, so single precision will do.
-    cut = _cut(frame, axes).astype(np.float32)
+    cut = frame.cut.stack(axes).astype(np.float32)
     first, second = _pairs(len(axes))
     pairs = cut[first]
     pairs *= cut[second]

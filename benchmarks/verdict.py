@@ -1,0 +1,193 @@
+"""False alarms, power and the accuracy of the shares, beside the usual alternatives.
+
+python -m benchmarks.verdict [right] [wrong] [unseen] [traps] [immaterial] [detectable] [peers]
+"""
+
+import sys
+import warnings
+import zlib
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+import statsmodels.api as sm
+from statsmodels.stats import diagnostic, stattools
+from threadpoolctl import threadpool_limits
+
+from benchmarks import scenarios, traps, unseen
+from r2check import diagnose, r2
+
+FAMILIES = {
+    **scenarios.RIGHT,
+    **scenarios.WRONG,
+    **scenarios.IMMATERIAL,
+    **traps.RIGHT,
+    **traps.WRONG,
+    **unseen.RIGHT,
+    **unseen.WRONG,
+}
+
+
+def draws_of(name, n, draws):
+    rng = np.random.default_rng([zlib.crc32(name.encode()), n])
+    for _ in range(draws):
+        y, pred, X, *options = FAMILIES[name](rng, n)
+        if np.ptp(y):  # a constant target is an error, not a verdict
+            yield y, pred, X, options[0] if options else {}
+
+
+def reports(name, n, draws):
+    for y, pred, X, options in draws_of(name, n, draws):
+        yield diagnose(y, pred, X=X, min_r2=-np.inf, **options)
+
+
+def in_parallel(function, jobs):
+    with ProcessPoolExecutor(initializer=threadpool_limits, initargs=(1,)) as pool:
+        return list(pool.map(function, *zip(*jobs, strict=True)))
+
+
+def _cell(name, n, draws):
+    found = [(not r, abs(r.missed_share - scenarios.SHARE[name])) for r in reports(name, n, draws)]
+    return len(found), *np.sum(found, axis=0)
+
+
+def table(title, families, draws_by_size):
+    """Percent failed by family and size, then over all sizes, then the error of the share."""
+    jobs = [(name, n, draws) for name in families for n, draws in draws_by_size.items()]
+    cells = np.reshape(in_parallel(_cell, jobs), (len(families), len(draws_by_size), 3))
+    print(
+        f"\n{title:<32}", *(f"{n:>9,}" for n in draws_by_size), "      all  share error at the last"
+    )
+    for name, row in *zip(families, cells, strict=True), ("pooled", cells.sum(axis=0)):
+        runs, failed, error = row.T
+        rates = [*failed / runs, failed.sum() / runs.sum()]
+        print(
+            f"{name:<32}", *(f"{100 * rate:9.3f}" for rate in rates), f"{error[-1] / runs[-1]:8.3f}"
+        )
+    print(f"{cells[..., 0].sum():,.0f} runs", flush=True)
+
+
+_NULL_DRAWS = {10: 2000, 20: 2000, 50: 2000, 200: 2000, 1000: 1000, 10_000: 150, 100_000: 20}
+_WRONG_DRAWS = {50: 200, 200: 400, 2000: 100}
+
+
+def right():
+    table("right models failed, %", scenarios.RIGHT, _NULL_DRAWS)
+
+
+def wrong():
+    table("wrong models failed, %", scenarios.WRONG, _WRONG_DRAWS)
+
+
+def unseen_families():
+    table(
+        "unseen right models failed, %", unseen.RIGHT, {n: k // 2 for n, k in _NULL_DRAWS.items()}
+    )
+    table("unseen wrong models failed, %", unseen.WRONG, _WRONG_DRAWS)
+
+
+def trap_families():
+    table(
+        "right models in traps failed, %", traps.RIGHT, {20: 1000, 50: 1000, 200: 1000, 2000: 200}
+    )
+    table("wrong models in traps failed, %", traps.WRONG, _WRONG_DRAWS)
+
+
+def immaterial():
+    sizes = {100: 1000, 400: 1000, 1500: 500, 10_000: 100, 100_000: 10, 1_000_000: 2}
+    table("immaterial misfit failed, %", scenarios.IMMATERIAL, sizes)
+
+
+_FAULTS = {
+    "slope": lambda x: x,
+    "curve": lambda x: x**2 - 4 / 3,
+    "step": lambda x: (x > 0.5) - 0.375,
+    "wave": lambda x: np.sin(4 * x),
+}
+
+
+def _caught(fault, n, features):
+    """How often a fault fails when it is as large as a clean fit said it could detect."""
+    rng, caught = np.random.default_rng([n, features]), []
+    for _ in range(200):
+        X = rng.uniform(-2, 2, (n, features))
+        pred = 3 * X.sum(axis=1)
+        share = min(diagnose(pred + rng.normal(size=n), pred, X=X).detectable_share, 0.99)
+        y = pred + scenarios._scaled(_FAULTS[fault](X[:, 0]), share) + rng.normal(size=n)
+        caught.append(not diagnose(y, pred, X=X, min_r2=-np.inf))
+    return share, np.mean(caught)
+
+
+def detectable():
+    print(
+        f"\n{'rows, features':<16} share  caught, %:",
+        *(f"{name:>6}" for name in [*_FAULTS, "mean"]),
+    )
+    for n in 20, 30, 50, 100, 200, 500, 2000, 10_000:
+        for features in 1, 5:
+            share, rates = np.transpose(in_parallel(_caught, [(f, n, features) for f in _FAULTS]))
+            percents = (f"{100 * rate:6.0f}" for rate in [*rates, rates.mean()])
+            print(f"{f'{n}, {features}':<16} {share[0]:5.3f}{'':12}", *percents, flush=True)
+
+
+def _five_diagnostics(y, pred, X):
+    design = sm.add_constant(pred[:, None] if X is None else X, has_constant="add")
+    results, errors = sm.OLS(y, design).fit(), y - pred
+    durbin_watson = abs(stattools.durbin_watson(errors) - 2) * np.sqrt(len(y)) / 2
+    p_values = (
+        diagnostic.linear_reset(results, use_f=True).pvalue,
+        diagnostic.linear_rainbow(results)[1],
+        diagnostic.het_breuschpagan(errors, design)[1],
+        stattools.jarque_bera(errors)[1],
+    )
+    return min(p_values) < 0.05 or durbin_watson > 1.96
+
+
+def _robust_reset(y, pred, X):
+    """Powers of the prediction, the features and their products, by an HC3 test at 0.1%."""
+    z = (pred - pred.mean()) / (pred.std() or 1)
+    columns = [np.ones(len(y)), z, z**2, z**3]
+    if X is not None:
+        columns += [
+            *X.T,
+            *(X[:, i] * X[:, j] for i, j in zip(*np.triu_indices(X.shape[1]), strict=True)),
+        ]
+    basis, sizes, _ = np.linalg.svd(np.transpose(columns), full_matrices=False)
+    basis = basis[:, sizes > 1e-9 * sizes[0]]
+    if basis.shape[1] >= len(y):
+        return False
+    return sm.OLS(y - pred, basis).fit(cov_type="HC3").f_test(np.eye(basis.shape[1])).pvalue < 0.001
+
+
+_PEERS = {
+    "R² > 0.8": lambda y, pred, X: r2(y, pred) <= 0.8,
+    "five diagnostics at 5%": _five_diagnostics,
+    "robust RESET with pairs at 0.1%": _robust_reset,
+    "r2check": lambda y, pred, X: not diagnose(y, pred, X=X, min_r2=-np.inf),
+}
+
+
+def _peer_rates(name, n, draws):
+    warnings.simplefilter("ignore")
+    return np.mean(
+        [[fails(*d[:3]) for fails in _PEERS.values()] for d in draws_of(name, n, draws)], 0
+    )
+
+
+def peers():
+    columns = {"right 200": (scenarios.RIGHT, 200, 100)}
+    columns |= {f"wrong {n}": (scenarios.WRONG, n, 50) for n in (50, 200, 2000)}
+    columns["immaterial 1e5"] = scenarios.IMMATERIAL, 100_000, 10
+    rates = [
+        np.mean(in_parallel(_peer_rates, [(name, n, draws) for name in families]), axis=0)
+        for families, n, draws in columns.values()
+    ]
+    print(f"\n{'failed, %':<32}", *(f"{title:>15}" for title in columns))
+    for name, row in zip(_PEERS, np.transpose(rates), strict=True):
+        print(f"{name:<32}", *(f"{100 * rate:15.2f}" for rate in row))
+
+
+if __name__ == "__main__":
+    parts = {"right": right, "wrong": wrong, "unseen": unseen_families, "traps": trap_families}
+    parts |= {"immaterial": immaterial, "detectable": detectable, "peers": peers}
+    for part in sys.argv[1:] or parts:
+        parts[part]()

@@ -1,0 +1,83 @@
+"""A quick, seeded slice of benchmarks/verdict.py."""
+
+import numpy as np
+import pytest
+
+from benchmarks import scenarios, traps
+from benchmarks.verdict import reports
+from r2check import diagnose, fit
+from tests import reference
+
+
+@pytest.mark.parametrize("name", scenarios.RIGHT | traps.RIGHT)
+def test_right_models_pass(name):
+    for n, draws in (20, 20), (200, 20), (3000, 2):
+        assert all(reports(name, n, draws))
+
+
+@pytest.mark.parametrize("name", scenarios.WRONG)
+def test_wrong_models_fail_with_about_the_right_share(name):
+    found = list(reports(name, 2000, 5))
+    assert not any(found)
+    shares = [report.missed_share for report in found]
+    assert np.mean(shares) == pytest.approx(scenarios.SHARE[name], abs=0.05)
+
+
+@pytest.mark.parametrize("name", traps.WRONG)
+def test_hidden_faults_are_found(name):
+    assert not any(reports(name, 1000, 4))
+
+
+def test_power_on_200_rows():
+    assert np.mean([not r for name in scenarios.WRONG for r in reports(name, 200, 20)]) >= 0.95
+
+
+@pytest.mark.parametrize("name", scenarios.IMMATERIAL)
+def test_immaterial_misfit_passes(name):
+    assert all(reports(name, 500, 20)) and all(reports(name, 200_000, 1))
+
+
+def test_the_three_responses():
+    assert not any(reports("missed_wave", 50, 200))
+    rng, x = np.random.default_rng(0), np.linspace(0, 8 * np.pi, 50)
+    assert all(
+        diagnose(0.3 * x + size * rng.uniform(-0.5, 0.5, 50), 0.3 * x) for size in [1, 4] * 100
+    )
+
+
+def powers(degree):
+    return lambda x: np.vander((x - x.mean()) / x.std(), degree + 1)[:, :-1]
+
+
+def hinges(*knots):
+    return lambda x: np.column_stack([x, *(np.maximum(x - knot, 0) for knot in knots)])
+
+
+@reference.needed
+@pytest.mark.parametrize("with_x", [False, True])
+@pytest.mark.parametrize(
+    ("dataset", "x", "y", "line_passes", "right_curve"),
+    [
+        ("anscombe", "x1", "y1", True, powers(1)),
+        ("cars", "speed", "dist", True, powers(2)),
+        ("anscombe", "x2", "y2", False, powers(2)),
+        ("women", "height", "weight", False, powers(3)),
+        ("mcycle", "times", "accel", False, hinges(14, 17, 21, 24, 28, 31, 36, 42)),
+        ("faithful", "waiting", "eruptions", False, hinges(62, 72)),
+        ("pressure", "temperature", "pressure", False, None),
+    ],
+)
+def test_classic_data(dataset, x, y, line_passes, right_curve, with_x):
+    data = reference.table(dataset)
+    X = data[[x]] if with_x else None
+    assert diagnose(data[y], fit(data[x], data[y]).fitted, X=X).passed == line_passes
+    if right_curve:
+        assert diagnose(data[y], fit(right_curve(data[x].to_numpy()), data[y]).fitted, X=X)
+
+
+@reference.needed
+def test_air_quality():
+    data = reference.table("airquality")
+    X = data[["solar_r", "wind", "temp"]]
+    assert not diagnose(fit(X, data.ozone))
+    assert diagnose(fit(X.assign(calm=1 / X.wind, heat=X.temp**2), np.log(data.ozone)))
