@@ -30,12 +30,15 @@ class Finding:
 
 @dataclass(frozen=True)
 class Record:
-    """One check. It holds only built-in types, since it must travel between processes."""
+    """One check. It must travel between processes, so it holds only built-in types.
+
+    The exception is `message`, which is anything whose `str()` is the text, made only when needed.
+    """
 
     kind: str
     passed: bool
     verdict: str
-    message: str
+    message: object
     name: str = ""
     figures: dict[str, float | int | None] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
@@ -47,9 +50,9 @@ Listener = Callable[[Record, Callable[[], Picture] | None], None]
 listeners: list[Listener] = []
 
 
-def emit(record: Callable[[], Record], picture: Callable[[], Picture] | None = None) -> None:
+def emit(record: Record, picture: Callable[[], Picture] | None = None) -> None:
     if listeners:
-        listeners[-1](record(), picture)
+        listeners[-1](record, picture)
 
 
 def inside_given() -> bool:

@@ -136,5 +136,5 @@ def test_explain_names_the_definition_behind_a_number(reported, matches):
 
 
 def test_explain_names_the_tools_and_the_cause():
-    text = str(rc.explain_r2(Y, ORIGIN, reported=0.845))
+    text = " ".join(str(rc.explain_r2(Y, ORIGIN, reported=0.845)).split())
     assert "statsmodels without an intercept" in text and "too low by 1.75" in text

@@ -60,7 +60,7 @@ def test_findings_use_the_frames_names_and_levels(where, hold):
     fault = FAULTS[where](customers()).to_numpy()
     assert diagnose(y, pred, X=hold(X))
     report = diagnose(y + 3 * fault, pred, X=hold(X))
-    found = next(finding for finding in report.findings if finding.features)
+    (found,) = report.findings
     assert found.where.startswith(where)
     assert found.size == approx(3, abs=0.3) and "too low by" in found.message
     assert len(str(report).splitlines()) <= 25

@@ -7,7 +7,7 @@ __tracebackhide__ = hide_on_failure
 
 
 def conclude(record: Record, result: object) -> None:
-    emit(lambda: record)
+    emit(record)
     if not record.passed:
         error = CheckFailed(record.message)
         error.report = result

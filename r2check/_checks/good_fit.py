@@ -1,6 +1,6 @@
 """`diagnose`, `assert_good_fit` and their report."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from html import escape
 from importlib.util import find_spec
 from statistics import fmean
@@ -115,11 +115,9 @@ class FitReport:
         )
 
     def _record(self) -> Record:
-        findings = [asdict(f) | {"features": list(f.features)} for f in self.findings]
+        findings = [vars(f) | {"features": list(f.features)} for f in self.findings]
         details = {"findings": findings, "notes": list(self.notes)}
-        return Record(
-            "fit", self.passed, self._word(), str(self), self.name, self._figures(), details
-        )
+        return Record("fit", self.passed, self._word(), self, self.name, self._figures(), details)
 
 
 def _report(verdict: Verdict, name: str) -> FitReport:
@@ -201,7 +199,7 @@ def diagnose(
         _report(judge(rows, limits), str(name)) for rows, name in zip(sources, names, strict=True)
     ]
     for report in reports:
-        emit(report._record, report._picture)
+        emit(report._record(), report._picture)
     return reports[0] if len(reports) == 1 else _combined(reports)
 
 

@@ -125,9 +125,9 @@ def _lengths(value: Any) -> tuple[int, ...]:
 
 
 def _pieces(value: Any) -> list[Any]:
-    # Optimising each argument alone would fuse, and so repeat, the work that they share.
+    # Fusing each argument's tasks alone would repeat the work that the arguments share.
     if not hasattr(value, "chunks"):
-        return list(value.to_delayed(optimize_graph=False))
+        return list(value.optimize(fuse=False).to_delayed(optimize_graph=False))
     if value.ndim > 1 and value.numblocks[1] > 1:
         value = value.rechunk({1: -1})
     return list(value.to_delayed(optimize_graph=False).ravel())

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
+from textwrap import fill
 from typing import Any
 
 from r2check import _options
@@ -124,7 +125,7 @@ def explain_r2(
         if not found:
             lines.append(_no_match(reported, target))
     values = {name: row[1] for name, row in rows.items()}
-    return R2Explanation(values, reason, matches, "\n".join(lines))
+    return R2Explanation(values, reason, matches, "\n".join(fill(line, 96) for line in lines))
 
 
 def _with_slack(reported: float | str) -> tuple[float, float]:

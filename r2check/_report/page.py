@@ -32,7 +32,7 @@ def _templates() -> Environment:
 class _Scale:
     def __init__(self, values: Any, start: int, stop: int) -> None:
         low, high = float(np.min(values)), float(np.max(values))
-        margin = (high - low or abs(high) or 1.0) * 0.04
+        margin = (max(high - low, 1e-12 * abs(high)) or 1.0) * 0.04
         self.low, self.high, self.start, self.stop = low - margin, high + margin, start, stop
 
     def __call__(self, values: Any) -> list[int]:

@@ -41,6 +41,7 @@ def panels(picture: Picture) -> list[Panel]:
         ticks = (
             ticks if len(levels) <= _MOST_TICKS else {0.0: levels[0], len(levels) - 1.0: levels[-1]}
         )
+        curve = curve and (np.add.outer(curve[0], [-0.5, 0.5]).ravel(), curve[1].repeat(2))
         x = x + (np.arange(len(x)) * 0.618 % 1 - 0.5) / 2
     elif picture["is_date"]:
         unit = "D" if np.ptp(x) > 5 * 86_400 else "m"

@@ -106,7 +106,8 @@ def likely_causes(seen: Look) -> Iterator[str]:
     if slope > 1 and m.r2 > _TRAINING_R2 and tilt > max(_TRAINING_TILT * missed, 20 * offset):
         yield (
             f"The predictions vary too little: y rises {slope:.3g} for each 1 predicted. A forest "
-            "or booster looks like this on its training rows; if these are, check held-out rows."
+            "or booster looks like this on its training rows, so check held-out ones. Otherwise "
+            "suspect too much regularisation."
         )
     elif offset + tilt < _MAIN_CAUSE * missed:
         return
@@ -122,6 +123,6 @@ def likely_causes(seen: Look) -> Iterator[str]:
         )
     elif tilt > offset and not looks_swapped(m):
         yield (
-            f"The predictions vary too much: y rises {slope:.3g} for each 1 predicted. "
+            f"The predictions vary too much: y moves {slope:+.3g} for each 1 predicted. "
             "Suspect overfitting, a wrong unit, or rows out of order."
         )

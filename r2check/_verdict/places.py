@@ -1,5 +1,6 @@
 """Say where the missed structure is, in the user's names and units."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from r2check._inputs.arrays import Array
 from r2check._records import Finding
-from r2check._verdict.axes import GRID, Axis, Labels, Numbers
+from r2check._verdict.axes import GRID, Axis, Numbers
+from r2check._verdict.binned import chart
 from r2check._verdict.layout import Frame, Layout, cell_sums
 from r2check._verdict.probes.base import LEAST_ROWS, Shape, cell_means
 from r2check._verdict.probes.boxes import spans
@@ -18,7 +20,11 @@ from r2check._verdict.thinning import Points, thinned
 _MOST_FINDINGS = 3
 # A finding after the first must be this share of all that was missed.
 _MINOR = 0.1
-_MOST_BINS, _ROWS_PER_BIN, _MOST_LEVELS, _TABLE = 48, 2, 6, 4
+# A bias is only the echo of a region that holds all of it, give or take this share.
+_ECHO = 0.35
+
+
+Located = tuple[Part, tuple[int, ...], Array]
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,11 @@ def _viewed(layout: Layout, shape: Shape) -> tuple[int, ...]:
 def locate(layout: Layout, structure: Structure) -> Places:
     parts = _by_place(structure)
     views = [_viewed(layout, part.shape) for part in parts]
-    along = views[0][0] if views[0] else None
+    # A bias shows along any axis, so another finding chooses where to draw.
+    drawn = next(
+        (view for part, view in zip(parts, views, strict=True) if part.shape.axes), views[0]
+    )
+    along = drawn[0] if drawn else None
 
     def sums(frame: Frame) -> tuple[list[Array], Points]:
         x = frame.pred if along is None else frame.values[along]
@@ -66,9 +76,23 @@ def locate(layout: Layout, structure: Structure) -> Places:
     totals, points = layout.total(sums, merge)
     for total in totals:
         total[1] *= layout.survey.moments.rmse
-    findings = [_finding(layout, *each) for each in zip(parts, views, totals, strict=True)]
+    located = _without_echoed_bias(layout, list(zip(parts, views, totals, strict=True)))
+    findings = [_finding(layout, *each) for each in located]
     axis = None if along is None else layout.axes[along]
-    return Places(findings, _chart(layout, views[0], totals[0]), axis, points)
+    return Places(findings, chart(layout, *located[0][1:]), axis, points)
+
+
+def _without_echoed_bias(layout: Layout, located: list[Located]) -> list[Located]:
+    """An offset in one region moves the overall mean too. That is one fault, not two."""
+    others = [each for each in located if each[0].shape.axes]
+    if not others or len(others) == len(located):
+        return located
+    part, axes, totals = others[0]
+    _, size, weight = _worst_region(layout, axes, totals)
+    if abs(size * weight - totals[1].sum()) > _ECHO * abs(totals[1].sum()):
+        return located
+    bias = next(each[0].share for each in located if not each[0].shape.axes)
+    return [(Part(part.shape, part.share + bias), axes, totals), *others[1:]]
 
 
 def _cell_totals(frame: Frame, axes: tuple[int, ...]) -> Array:
@@ -83,6 +107,11 @@ def _cell_totals(frame: Frame, axes: tuple[int, ...]) -> Array:
     return sums.reshape(2, *shape)
 
 
+def listed(names: Sequence[str]) -> str:
+    *others, last = [*names[:3], f"{len(names) - 3} more"] if len(names) > 4 else names
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 def _finding(layout: Layout, part: Part, axes: tuple[int, ...], totals: Array) -> Finding:
     shape = part.shape
     names = tuple(dict.fromkeys(layout.axes[j].name for j in shape.axes))
@@ -90,10 +119,8 @@ def _finding(layout: Layout, part: Part, axes: tuple[int, ...], totals: Array) -
         where, size = "all rows", float(totals[1].sum() / totals[0].sum())
         what, place = shape.name, "on average"
     else:
-        where, size = _worst_region(layout, axes, totals)
-        listed = [*names[:3], f"{len(names) - 3} more"] if len(names) > 4 else list(names)
-        joined = " and ".join(filter(None, [", ".join(listed[:-1]), listed[-1]]))
-        what, place = f"{shape.name} in {joined}", f"where {where}"
+        where, size, _ = _worst_region(layout, axes, totals)
+        what, place = f"{shape.name} in {listed(names)}", f"where {where}"
     message = (
         f"{what[0].upper()}{what[1:]} ({min(part.share, 1):.0%} of the squared error): {place}, "
         f"predictions are too {'low' if size > 0 else 'high'} by {abs(size):.3g}."
@@ -101,8 +128,8 @@ def _finding(layout: Layout, part: Part, axes: tuple[int, ...], totals: Array) -
     return Finding("structure", message, names, min(part.share, 1.0), where, size)
 
 
-def _worst_region(layout: Layout, axes: tuple[int, ...], totals: Array) -> tuple[str, float]:
-    """The region that holds the most squared error in its mean, and that mean."""
+def _worst_region(layout: Layout, axes: tuple[int, ...], totals: Array) -> tuple[str, float, float]:
+    """The region that holds the most squared error in its mean, that mean, and its weight."""
     first = layout.axes[axes[0]]
     if len(axes) > 1:
         for _ in axes:
@@ -123,65 +150,10 @@ def _worst_region(layout: Layout, axes: tuple[int, ...], totals: Array) -> tuple
             layout.axes[j].describe(np.flatnonzero(rows))
             for j, rows in zip(axes, inside, strict=True)
         ]
-        return " and ".join(places), float(means[best])
+        return " and ".join(places), float(means[best]), float(totals[0][best])
     codes = (
         np.arange(int(starts[best]), int(stops[best]))
         if isinstance(first, Numbers)
         else np.array(best)
     )
-    return first.describe(codes), float(means[best])
-
-
-def _chart(layout: Layout, axes: tuple[int, ...], totals: Array) -> dict[str, Any]:
-    if not axes:
-        return {}
-    first = layout.axes[axes[0]]
-    if len(axes) > 1:
-        return _table(layout, axes, totals)
-    if isinstance(first, Labels) or first.size <= _MOST_LEVELS:
-        means = cell_means(*totals)
-        shown = np.sort(np.argsort(-abs(means) * np.sqrt(totals[0]), kind="stable")[:_MOST_LEVELS])
-        labels = [first.label(code) for code in shown]
-        return {
-            "kind": "levels",
-            "axis": first.name,
-            "labels": labels,
-            "means": means[shown].tolist(),
-        }
-    number = layout.number(axes[0])
-    weight, total = totals[:, : len(number.highs)]
-    bins = max(min(_MOST_BINS, layout.n // _ROWS_PER_BIN), min(len(weight), 16))
-    place = (weight.cumsum() - weight / 2) / weight.sum() * 0.9999 * bins
-    place = np.arange(len(weight)) if len(weight) <= bins else place.astype(int)
-    _, starts, bin_of = np.unique(place, return_index=True, return_inverse=True)
-    means = cell_means(np.bincount(bin_of, weight), np.bincount(bin_of, total))
-    ticks = number.lows[0], number.highs[starts[len(starts) // 2]], number.highs[-1]
-    labels = list(map(number.show, ticks))
-    return {"kind": "curve", "axis": first.name, "labels": labels, "means": means.tolist()}
-
-
-def _table(layout: Layout, axes: tuple[int, ...], totals: Array) -> dict[str, Any]:
-    """Mean residuals over two axes. Of a third, only the upper half is shown."""
-    title = ""
-    if len(axes) == 3:
-        third = layout.axes[axes[2]]
-        upper = third.grid_of >= min(GRID // 2, third.grid_of.max())
-        totals = totals[..., third.grid_of[upper].min() :].sum(axis=-1)
-        title = f", where {third.describe(np.flatnonzero(upper))}"
-    headings = []
-    for j in axes[:2]:
-        axis = layout.axes[j]
-        cells = np.unique(axis.grid_of)
-        groups = np.array_split(cells, min(_TABLE, len(cells)))
-        if isinstance(axis, Labels):
-            groups = list(cells[:_TABLE, None])
-        totals = np.tensordot(
-            totals, np.array([np.isin(np.arange(GRID), g) for g in groups]), (1, 1)
-        )
-        codes = [np.flatnonzero(np.isin(axis.grid_of, group)) for group in groups]
-        headings.append(
-            [axis.describe(c).removeprefix(f"{axis.name} is ").removeprefix("from ") for c in codes]
-        )
-    means = np.where(totals[0] > 0, cell_means(*totals), np.nan)
-    names = f"{layout.axes[axes[0]].name} (down) and {layout.axes[axes[1]].name} (across){title}"
-    return {"kind": "table", "axis": names, "labels": headings, "means": means.tolist()}
+    return first.describe(codes), float(means[best]), float(totals[0][best])

@@ -15,7 +15,7 @@ from r2check._metrics.interval import Interval, r2_bounds, r2_influence, rmse_bo
 from r2check._metrics.moments import Moments
 from r2check._records import Finding
 from r2check._verdict import look, notes
-from r2check._verdict.places import Places, locate
+from r2check._verdict.places import Places, listed, locate
 from r2check._verdict.repeats import without_copies
 from r2check._verdict.search import REPEATED_UP_TO
 from r2check._verdict.sensitivity import ASSURED, detectable_share
@@ -165,7 +165,9 @@ def _remedies(seen: look.Look, verdict: Verdict) -> Iterator[str]:
     first = verdict.findings[0]
     named = [name for name in first.features if name != "the prediction"]
     if named:
-        yield f"Give the model a term for {' and '.join(named[:3])}, or check how that is encoded."
+        yield f"Give the model a term for {listed(named)}, or check the encoding."
+    elif not first.features:
+        yield "Refit the intercept, or look for a shift since the model was trained."
     elif first.features and not verdict.has_features:
         yield "Pass X= to see which feature is behind this."
     elif first.features:
@@ -178,6 +180,8 @@ def _remedies(seen: look.Look, verdict: Verdict) -> Iterator[str]:
 
 
 def _rounded_up(value: float) -> float:
+    if math.isinf(value):
+        return value
     step = 10.0 ** (math.floor(math.log10(value)) - 1)
     return float((math.floor(value / step) + 1) * step)
 

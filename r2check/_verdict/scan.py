@@ -24,7 +24,7 @@ _LEAST_SHARE = 2e-4
 # A family must leave this share of the rows to estimate the noise.
 _LEAST_SPARE = 0.4
 # Where several shapes fit almost equally, prefer a simple one, and a feature to the prediction.
-_PER_EXTRA_AXIS, _IF_FITTED, _IF_PREDICTION = 0.93, 0.95, 0.98
+_PER_EXTRA_AXIS, _IF_FITTED, _IF_PREDICTION = 0.93, 0.92, 0.98
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ class Candidate:
         """The gain, less what so wide a search would find in noise."""
         shape = self.shape
         liking = _PER_EXTRA_AXIS ** min(max(len(shape.axes) - 1, 0), 3)
-        liking *= _IF_FITTED if shape.dof > 1 else 1
+        liking *= _IF_FITTED if shape.dof > 2 else 1
         liking *= _IF_PREDICTION if any(not layout.axes[j].column for j in shape.axes) else 1
         return round(float(liking * (gain - (shape.dof - 1 - 2 * math.log(self.level)) * noise)), 6)
 

@@ -96,17 +96,13 @@ class _Check:
             rerun |= {"max_examples": max_examples} if max_examples else {}
             error = violation(self.subject, outcome.breach, self.options, rerun)
             details = _details(outcome.breach, error, self.terms.kind == METRIC)
-            emit(
-                lambda: Record(
-                    "law", False, f"breaks {error.law}", str(error), name, figures, details
-                )
-            )
+            emit(Record("law", False, f"breaks {error.law}", str(error), name, figures, details))
             raise error
         report = LawsReport(
             self.subject.name, outcome.cases, {k: v for k, v in outcome.applied.items() if v}
         )
         if report.laws:
-            emit(lambda: Record("law", True, "pass", str(report), name, figures))
+            emit(Record("law", True, "pass", str(report), name, figures))
         return report
 
     def all_of(

@@ -26,7 +26,7 @@ _ROUNDINGS = 32
 
 
 def _conclude(law: str, holds: bool, message: str, case: Case | None = None) -> None:
-    emit(lambda: Record("law", holds, "pass" if holds else f"breaks {law}", message, law))
+    emit(Record("law", holds, "pass" if holds else f"breaks {law}", message, law))
     if not holds:
         error = LawViolated(message)
         error.law, error.counterexample = law, case

@@ -11,6 +11,10 @@ from r2check.laws.definition import law
 from r2check.laws.symmetry import FREE
 from r2check.laws.trial import Gap, Trial
 
+# Importing statsmodels installs warning filters, which must not outlive the import.
+with warnings.catch_warnings():
+    from statsmodels.regression.linear_model import WLS
+
 
 @law(kinds=LINEAR)
 def residuals_sum_to_zero(trial: Trial) -> Gap:
@@ -63,13 +67,8 @@ def optimal_fit(trial: Trial) -> Gap:
 
 
 def statsmodels_fitted(case: Case, intercept: bool) -> Array:
-    # Importing statsmodels installs warning filters, which must not outlive the import.
-    with warnings.catch_warnings():
-        from statsmodels.regression.linear_model import WLS
-
-        warnings.simplefilter("ignore")
-        design = np.column_stack([np.ones(len(case.y)), case.X]) if intercept else case.X
-        params = WLS(case.y, design, weights=case.weight, hasconst=False).fit().params
+    design = np.column_stack([np.ones(len(case.y)), case.X]) if intercept else case.X
+    params = WLS(case.y, design, weights=case.weight, hasconst=False).fit().params
     fitted: Array = design @ params
     return fitted
 

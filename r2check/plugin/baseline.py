@@ -74,8 +74,8 @@ class FitBaseline:
         failures = []
         for key, snapshot in zip(names, found, strict=True):
             record = self._judge(key, snapshot, stored.get(key), tolerance)
-            emit(lambda record=record: record, snapshot.picture)  # type: ignore[misc]
-            failures += [] if record.passed else [record.message]
+            emit(record, snapshot.picture)
+            failures += [] if record.passed else [str(record.message)]
         if failures:
             raise CheckFailed("\n\n".join(failures))
 

@@ -41,7 +41,7 @@ def project_settings(config: pytest.Config) -> dict[str, float | None]:
         key = f"r2check_{name}"
         try:
             value = config.getini(key)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, pytest.UsageError) as error:
             raise pytest.UsageError(f"{key} must be a number: {error}") from error
         try:
             if value is not None:

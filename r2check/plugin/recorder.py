@@ -6,19 +6,21 @@ Reports are the one path to the controlling process that survives a crashed xdis
 import os
 import sys
 from collections.abc import Callable, Generator
-from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+import r2check
 from r2check import _records, _settings
 from r2check._records import Picture, Record
 from r2check.plugin import configuration, store
 from r2check.plugin.orphans import Census
 
 _PACKAGE = f"{Path(__file__).parent.parent}{os.sep}"
+# Past this many checks in one test, as in a simulation, each call site keeps only its last.
+_MOST_IN_A_TEST = 1000
 _PROPERTIES = "n", "r2", "rmse", "missed_share", "old_rmse", "change", "cases"
 
 
@@ -40,7 +42,11 @@ class Recorder:
 
     def _listen(self, record: Record, picture: Callable[[], Picture] | None) -> None:
         # Hypothesis repeats a call a hundred times, and ends on the shrunk failure.
-        key = (record.kind, record.name, _call_site()) if _records.inside_given() else object()
+        key: Any = object()
+        if _records.inside_given():
+            key = record.kind, record.name, _call_site()
+        elif len(self._pending) >= _MOST_IN_A_TEST and record.kind != "baseline":
+            key = record.kind, record.passed, _call_site()
         calls = self._pending[key][2] + 1 if key in self._pending else 1
         if not self._wants_pictures:
             picture = None
@@ -68,6 +74,9 @@ class Recorder:
         _settings.overrides[-1] = self._settings
         if marked := configuration.marker_settings(item):
             _settings.overrides[-1] = self._settings | marked
+        function = getattr(item, "function", None)
+        if getattr(function, "is_hypothesis_test", False):
+            _load_names_used_by(function.hypothesis.inner_test)  # type: ignore[union-attr]
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
@@ -76,7 +85,8 @@ class Recorder:
         pending, self._pending = self._pending, {}
         rows = []
         for record, picture, calls in pending.values():
-            rows.append(asdict(record) | {"calls": calls, "picture": picture and picture()})
+            made = {"message": str(record.message), "picture": picture and picture()}
+            rows.append(vars(record) | made | {"calls": calls})
             item.user_properties += self._properties(record)
         report = yield
         report.r2check = _plain({"records": rows, "orphans": self._unsent_orphans})
@@ -89,6 +99,15 @@ class Recorder:
         figures = {name: record.figures.get(name) for name in _PROPERTIES}
         values = {"name": record.name or None, "verdict": record.verdict} | figures
         return [(f"{prefix}.{k}", _plain(v)) for k, v in values.items() if v is not None]
+
+
+def _load_names_used_by(test: Any) -> None:
+    """`r2check.name` loads on first use, which inside @given would overrun the deadline."""
+    code, space = getattr(test, "__code__", None), getattr(test, "__globals__", {})
+    names = set(code.co_names) if code else set()
+    if any(space.get(name) is r2check for name in names):
+        for name in names.intersection(r2check.__all__):
+            getattr(r2check, name)
 
 
 def _call_site() -> tuple[str, int]:

@@ -1,0 +1,133 @@
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from pytest import approx
+
+import r2check as rc
+from r2check._checks.snapshot import snapshots
+
+N = 120_000
+rng = np.random.default_rng(0)
+FRAME = pd.DataFrame(
+    {"x": rng.lognormal(size=N), "shop": rng.choice(list("abcde"), N), "t": np.arange(N)}
+)
+FRAME = FRAME.sort_values("shop", ignore_index=True)  # so that partitions hold different levels
+FRAME["pred"] = 1e6 + 3 * np.log(FRAME.x)
+FRAME["right"] = FRAME.pred + rng.normal(size=N)
+FRAME["wrong"] = FRAME.right + 1.5 * (FRAME.shop == "d")
+FRAME["w"] = rng.integers(0, 4, N)
+FRAME["group"] = np.arange(N) // 10
+LAZY = dd.from_pandas(FRAME, npartitions=7)
+
+SCORES = [rc.r2, rc.r2_1to1, rc.uncentered_r2, rc.squared_correlation, rc.explained_variance]
+SCORES += [rc.rmse, rc.mae, rc.bias, rc.concordance, rc.kge]
+HOLDERS = {
+    "series": lambda: (LAZY.wrong, LAZY.pred, LAZY.w),
+    "arrays cut differently": lambda: [
+        da.from_array(FRAME[name].to_numpy(), size)
+        for name, size in (("wrong", 50_000), ("pred", 33_333), ("w", N))
+    ],
+    "a mixture": lambda: (LAZY.wrong, LAZY.pred.to_dask_array(), FRAME.w.to_numpy()),
+}
+
+
+@pytest.mark.parametrize("hold", HOLDERS.values(), ids=HOLDERS)
+def test_scores_agree_with_memory(hold):
+    y, pred, w = hold()
+    for score in SCORES:
+        want = score(FRAME.wrong, FRAME.pred, sample_weight=FRAME.w)
+        assert score(y, pred, sample_weight=w) == approx(want, rel=1e-11)
+
+
+def test_the_other_checks_agree_with_memory():
+    def figures(d):
+        both = d[["wrong", "right"]]
+        return [
+            rc.decompose(d.wrong, d.pred).cross_term,
+            rc.r2_interval(d.wrong, d.pred).low,
+            rc.r2(d.wrong, d.pred, reference=d.right),
+            rc.r2(d.wrong.where(d.w > 0), d.pred, nan_policy="omit"),
+            rc.r2(both, both + 1),
+            rc.assert_no_worse(d.wrong, d.right, d.pred, margin=1).high,
+        ]
+
+    assert figures(LAZY) == approx(figures(FRAME), rel=1e-9)
+    (lazy,), (eager,) = (snapshots(d.wrong, d.pred, d.w) for d in (LAZY, FRAME))
+    assert not lazy.data_changes(eager.entry) and lazy.change_from(eager.entry) == approx(0)
+
+
+def verdict(d, y):
+    return rc.diagnose(
+        d[y], d.pred, X=d[["x", "shop"]], sample_weight=d.w, groups=d.group, time=d.t
+    )
+
+
+def test_verdicts_on_a_real_cluster():
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with LocalCluster(**options) as cluster, Client(cluster):
+        assert verdict(LAZY, "right")
+        report = verdict(LAZY, "wrong")
+    assert report.findings[0].where == "shop is 'd'"
+    assert report.missed_share == approx(verdict(FRAME, "wrong").missed_share, abs=0.005)
+
+
+@pytest.mark.parametrize("rows", [300, N])
+def test_empty_partitions_and_outliers(rows):
+    frame = FRAME.sample(rows, random_state=0).sort_index()
+    frame.iloc[-1, frame.columns.get_loc("wrong")] += 1e5
+    lazy = dd.from_pandas(frame, npartitions=6)
+    lazy, frame = lazy[lazy.shop != "a"], frame[frame.shop != "a"]
+    got, want = (rc.diagnose(d.wrong, d.pred, X=d[["x", "shop"]], min_r2=-1) for d in (lazy, frame))
+    assert got.findings[0].where == "shop is 'd'" and got.notes == want.notes
+    assert got.missed_share == approx(want.missed_share, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("check", "column", "most"),
+    [(rc.r2, "wrong", 1), (rc.diagnose, "right", 3), (rc.diagnose, "wrong", 6)],
+)
+def test_few_passes(check, column, most):
+    reads = []
+
+    def read(block):
+        reads.append(len(block))
+        return block
+
+    table = da.from_array(FRAME[[column, "pred"]].to_numpy(), (20_000, 2)).map_blocks(
+        read, meta=np.empty((0, 2))
+    )
+    y = table[:, 0] + (column == "wrong")
+    with dask.config.set(scheduler="synchronous"):
+        check(y, table[:, 1])
+    assert N <= sum(reads) <= most * N
+
+
+def test_bad_input():
+    with pytest.raises(ValueError, match=r"partition \d.*y_pred has .* missing"):
+        rc.r2(LAZY.right, LAZY.pred.where(LAZY.t != 5))
+    with pytest.raises(ValueError, match="y_pred has 5 rows"):
+        rc.r2(LAZY.right, np.arange(5))
+    with pytest.raises(ValueError, match="partitioned differently"):
+        rc.diagnose(LAZY.right, LAZY.pred, X=LAZY[["x"]].repartition(npartitions=2))
+    with pytest.raises(ValueError, match="different pandas indexes"):
+        rc.r2(LAZY.right, LAZY.pred.map_partitions(lambda part: part[::-1]))
+    with pytest.raises(TypeError, match="works in memory"):
+        rc.fit(LAZY.x, LAZY.right)
+
+
+def test_progress_shows_on_a_terminal(monkeypatch, capsys):
+    monkeypatch.setattr("r2check._inputs.partitions._SECONDS_BEFORE_PROGRESS", 0)
+    rc.r2(LAZY.right, LAZY.pred)
+    assert not capsys.readouterr().err
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    rc.r2(LAZY.right, LAZY.pred)
+    assert "100% Completed" in capsys.readouterr().err
