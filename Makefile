@@ -15,7 +15,7 @@ lint: .venv/ready
 	.venv/bin/mypy
 
 .venv/ready: EXTRAS = test,lint
-.venv-demo/ready: EXTRAS = report
+.venv-demo/ready: EXTRAS = demo
 %/ready: pyproject.toml
 	$(PYTHON) -m venv $*
 	$*/bin/pip install --quiet --editable ".[$(EXTRAS)]"

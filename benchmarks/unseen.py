@@ -1,4 +1,4 @@
-"""Further families, written after the verdict's constants were set, to show how it generalises."""
+"""Further families, to show how the verdict generalises beyond those that it was tuned on."""
 
 import numpy as np
 from scipy.special import expit

@@ -53,7 +53,7 @@ def test_an_equal_model_seldom_fails():
             assert_no_worse(Y[:60], *(Y[:60] + rng.laplace(size=(2, 60))), margin=0)
         except CheckFailed:
             failures += 1
-    assert 1 <= failures <= 18  # alpha is 0.01
+    assert 10 <= failures <= 40  # alpha is 0.025
 
 
 def test_one_disastrous_prediction_is_worse():

@@ -131,3 +131,15 @@ def test_progress_shows_on_a_terminal(monkeypatch, capsys):
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     rc.r2(LAZY.right, LAZY.pred)
     assert "100% Completed" in capsys.readouterr().err
+
+
+def test_a_model_predicts_one_partition_at_a_time():
+    class Model:
+        def predict(self, X):
+            assert len(X) < N / 2
+            return 1e6 + 3 * np.log(np.asarray(X)[:, 0])
+
+    want = rc.r2(FRAME.right, FRAME.pred)
+    assert rc.assert_good_fit(LAZY.right, Model(), X=LAZY[["x"]]).r2 == approx(want)
+    y, X = (part.to_dask_array(lengths=True) for part in (LAZY.right, LAZY[["x", "t"]]))
+    assert rc.assert_good_fit(y, Model(), X=X).r2 == approx(want)

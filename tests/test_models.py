@@ -8,6 +8,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score
 
 import r2check as rc
+from benchmarks import traps
 from tests import reference
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
@@ -188,3 +189,20 @@ def test_mixed_r2_with_random_slopes():
     assert rc.mixed_r2(results).var_random == approx(
         a + 2 * b * DATA.age.mean() + c * (DATA.age**2).mean()
     )
+
+
+def test_a_right_mixed_model_with_small_groups_passes():
+    """Its errors correlate with its fitted random effects, as they must."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=1200), "pair": np.arange(1200) // 2})
+    data["y"] = 0.3 * data.x + rng.normal(size=600)[data.pair] + rng.normal(size=1200)
+    results = smf.mixedlm("y ~ x", data, groups="pair").fit()
+    assert not rc.diagnose(data.y, results.fittedvalues)
+    assert rc.diagnose(results)
+    assert not rc.diagnose(smf.mixedlm("I(y + x**2) ~ x", data, groups="pair").fit())
+
+
+def test_a_model_of_serial_errors_is_not_failed_for_them():
+    y, _, X, _ = traps.ar1_on_a_trend(np.random.default_rng(0), 400)
+    assert not rc.diagnose(sm.OLS(y, sm.add_constant(X)).fit())
+    assert rc.diagnose(sm.GLSAR(y, sm.add_constant(X), rho=1).iterative_fit())

@@ -232,3 +232,16 @@ def test_pictures_keep_the_extremes_and_users_text(tmp_path):
     curve_x, curve_y = figure.axes[1].lines[1].get_data()
     assert np.corrcoef(curve_y, np.sin(curve_x))[0, 1] > 0.99 and max(curve_y) == approx(1, abs=0.1)
     assert "<svg" in report._repr_html_() and "<b>" not in report._repr_html_()
+
+
+def test_the_target_among_the_features_is_left_out():
+    y, pred = noisy()
+    assert "y_true itself: price" in str(assert_good_fit(y, pred, X={"price": y, "other": pred}))
+
+
+def test_periods_are_times():
+    y, pred = noisy()
+    months = pd.period_range("2000-01", periods=300, freq="M")
+    assert diagnose(y + np.linspace(-2, 2, 300), pred, time=months).findings[0].features == (
+        "time",
+    )

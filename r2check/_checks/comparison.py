@@ -66,7 +66,7 @@ def assert_no_worse(
     y_old: Any,
     *,
     margin: float = 0.02,
-    alpha: float = 0.01,
+    alpha: float = 0.025,
     sample_weight: Any = None,
 ) -> Comparison:
     """Raise `CheckFailed` if the new RMSE exceeds the old by more than `margin`, beyond chance.

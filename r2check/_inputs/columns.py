@@ -142,6 +142,8 @@ def _from_objects(array: Array, name: str) -> Column:
         return Column(name, numbers(array, name))
     if held in _DATE_OBJECTS:
         return read_column(pd.to_datetime(array, utc=True), name, len(array))
+    if held == "period":
+        return read_column(pd.PeriodIndex(array).to_timestamp(), name, len(array))
     if held == "timedelta":
         return read_column(pd.to_timedelta(array), name, len(array))
     return _labelled(array, name)

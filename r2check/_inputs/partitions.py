@@ -8,9 +8,11 @@ from math import isnan
 from typing import Any
 
 import dask
+import numpy as np
+import pandas as pd
 from dask.diagnostics import ProgressBar
 
-from r2check._inputs.arrays import require_length
+from r2check._inputs.arrays import require_length, vector
 from r2check._inputs.sources import Part, Source, Summary, is_lazy
 
 _MERGED_AT_ONCE = 8
@@ -131,3 +133,16 @@ def _pieces(value: Any) -> list[Any]:
     if value.ndim > 1 and value.numblocks[1] > 1:
         value = value.rechunk({1: -1})
     return list(value.to_delayed(optimize_graph=False).ravel())
+
+
+def by_partition(predict: Callable[[Any], Any], X: Any) -> Any:
+    """One lazy prediction for each row of X."""
+
+    def vector_for(part: Any) -> Any:
+        values = vector(predict(part), "the model's prediction") if len(part) else np.empty(0)
+        return pd.Series(values, part.index, float) if hasattr(part, "index") else values
+
+    if hasattr(X, "chunks"):
+        whole_rows = X.rechunk({1: -1}) if X.ndim > 1 else X
+        return whole_rows.map_blocks(vector_for, drop_axis=range(1, X.ndim), meta=np.empty(0))
+    return X.map_partitions(vector_for, meta=(None, float))

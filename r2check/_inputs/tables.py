@@ -13,13 +13,17 @@ from r2check._inputs.sources import InMemory, Source, source
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    """`positions` gives each row's place in the caller's data, once some are left out."""
+    """`positions` gives each row's place in the caller's data, once some are left out.
+
+    `fixed_part` is the prediction without whatever was estimated from the row's own noise.
+    """
 
     pair: Pair
     features: list[Column]
     groups: Column | None
     time: Column | None
     positions: Array | None = None
+    fixed_part: Array | None = None
 
     def __len__(self) -> int:
         return len(self.pair.y)
@@ -27,7 +31,8 @@ class Table:
     def columns(self) -> list[Column]:
         """What the residuals are compared with: the prediction, the features, and time."""
         time = [self.time] if self.time else []
-        return [Column("the prediction", self.pair.pred), *self.features, *time]
+        prediction = self.pair.pred if self.fixed_part is None else self.fixed_part
+        return [Column("the prediction", prediction), *self.features, *time]
 
     def take(self, rows: Array) -> "Table":
         return Table(
@@ -36,6 +41,7 @@ class Table:
             self.groups and self.groups.take(rows),
             self.time and self.time.take(rows),
             rows if self.positions is None else self.positions[rows],
+            None if self.fixed_part is None else self.fixed_part[rows],
         )
 
     def followed_by(self, other: "Table") -> "Table":
@@ -68,6 +74,7 @@ def _read_table(arguments: dict[str, Any]) -> Table:
         read_features(arguments["X"], rows),
         None if groups is None else read_groups(groups, rows),
         None if time is None else _read_time(time, rows),
+        fixed_part=arguments.get("fixed_part"),
     )
     if pair.weight is None or pair.weight.all():
         return table

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from r2check._inputs.arrays import Array, frame_columns
+from r2check._inputs.arrays import Array
 from r2check._inputs.sources import is_lazy
 from r2check._models.least_squares import Fit
 
@@ -20,11 +20,9 @@ _ROW_ARGUMENTS = "X", "sample_weight", "groups", "time"
 
 @dataclass
 class Fitted:
-    y: Any
-    pred: Any
-    X: Any
-    weight: Any = None
-    groups: Any = None
+    """`rows` has the names of a verdict's arguments. `dropped` and `index` describe the user's."""
+
+    rows: dict[str, Any]
     dropped: list[int] = field(default_factory=list)
     index: Any = None
 
@@ -34,13 +32,13 @@ def unpack(arguments: dict[str, Any]) -> dict[str, Any]:
     first, second = arguments["y_true"], arguments["y_pred"]
     if second is None:
         model = _read(first)
-        given = {name: _used_rows(arguments[name], name, model) for name in _ROW_ARGUMENTS}
-        own = {"X": model.X, "sample_weight": model.weight, "groups": model.groups, "time": None}
-        rows = {name: own[name] if given[name] is None else given[name] for name in own}
-        return {"y_true": model.y, "y_pred": model.pred} | rows
-    if type(second) is np.ndarray or (
-        not callable(getattr(type(second), "predict", None)) and not is_statsmodels(second)
-    ):
+        given = [name for name in _ROW_ARGUMENTS if arguments[name] is not None]
+        return (
+            arguments
+            | model.rows
+            | {name: _used_rows(arguments[name], name, model) for name in given}
+        )
+    if type(second) is np.ndarray or not callable(getattr(second, "predict", None)):
         return arguments
     if arguments["X"] is None:
         raise ValueError("y_pred is a model, so it needs rows to predict. Pass X= as well.")
@@ -55,6 +53,10 @@ def _predict(model: Any, X: Any) -> Any:
                 "This model has an offset or exposure, which predict(X) would leave out. "
                 "Pass results.predict(X, offset=..., exposure=...) as y_pred."
             )
+    if is_lazy(X):
+        from r2check._inputs.partitions import by_partition
+
+        return by_partition(model.predict, X)
     return model.predict(X)
 
 
@@ -76,7 +78,14 @@ def _read(results: Any) -> Fitted:
     if isinstance(results, Fit):
         names = results.columns or range(len(results.coef))
         X = dict(zip(names, results.X.T, strict=True))
-        return Fitted(results.y, results.fitted, X, results.sample_weight)
+        return Fitted(
+            {
+                "y_true": results.y,
+                "y_pred": results.fitted,
+                "X": X,
+                "sample_weight": results.sample_weight,
+            }
+        )
     kinds = families(results)
     if not kinds & (_FITTED_IS_MEAN | _PREDICT_IS_MEAN):
         what = type(results.model if kinds else results).__name__
@@ -86,21 +95,26 @@ def _read(results: Any) -> Fitted:
             "statsmodels regression results alone."
         )
     model = results.model
-    return Fitted(
-        np.asarray(model.endog),
-        mean_response(results),
-        _features(model),
-        prior_weights(results),
-        # Fitted random effects already take out what the rows of a group share.
-        np.asarray(model.groups) if "GEE" in kinds else None,
-        list(getattr(model.data, "missing_row_idx", None) or []),
-        getattr(model.data, "row_labels", None),
-    )
+    rows = {
+        "y_true": np.asarray(model.endog),
+        "y_pred": mean_response(results),
+        "X": _features(model),
+        "sample_weight": prior_weights(results),
+    }
+    if "GEE" in kinds:
+        rows["groups"] = np.asarray(model.groups)
+    if "GLSAR" in kinds or np.ndim(getattr(model, "sigma", 0)) == 2:  # its errors are correlated
+        rows["time"] = np.arange(len(model.endog))
+    if "MixedLM" in kinds:
+        # Random effects are shrunken means of these very errors, so the errors always follow them.
+        rows["fixed_part"] = model.exog @ np.asarray(results.fe_params)
+    dropped = list(getattr(model.data, "missing_row_idx", None) or [])
+    return Fitted(rows, dropped, getattr(model.data, "row_labels", None))
 
 
 def mean_response(results: Any) -> Array:
     model, kinds = results.model, families(results)
-    if "MixedLM" in kinds:
+    if "MixedLM" in kinds or ("GLM" in kinds and hasattr(results, "mu")):
         return np.asarray(results.fittedvalues)
     # Without rows, predict uses the model's own, with their offset, and gives the mean.
     return np.asarray(model.predict(np.asarray(results.params)))
@@ -137,13 +151,12 @@ def _features(model: Any) -> dict[Any, Any]:
 
 def _used_rows(value: Any, name: str, model: Fitted) -> Any:
     """A per-row argument, without the rows that the model dropped as missing."""
-    if value is None or is_lazy(value):
+    if is_lazy(value):
         return value
-    rows = len(model.y)
+    rows = len(model.rows["y_true"])
     length = value.shape[0] if hasattr(value, "shape") else len(value)
-    columns = frame_columns(value, name)
-    if isinstance(value, dict) and columns is not None:
-        return {label: _used_rows(column, name, model) for label, column in columns}
+    if isinstance(value, dict):
+        return {label: _used_rows(column, name, model) for label, column in value.items()}
     if model.dropped and length == rows + len(model.dropped):
         kept = np.delete(np.arange(length), model.dropped)
         value = (

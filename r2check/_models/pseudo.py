@@ -4,13 +4,14 @@ import math
 import warnings
 from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import gammaln, xlogy
 
 from r2check import _options
-from r2check._inputs.arrays import Array
+from r2check._inputs.arrays import EPS, Array
 from r2check._metrics.scores import r2
 from r2check._models.fitted import families, mean_response, prior_weights
 
@@ -34,16 +35,19 @@ class _Model:
     def name(self) -> str:
         return next(c.__name__ for c in type(self.family).__mro__ if "statsmodels" in c.__module__)
 
-    @property
+    @cached_property
     def is_binary(self) -> bool:
-        return self.name == "Binomial" and bool(np.isin(self.y, (0, 1)).all())
+        return self.name == "Binomial" and bool(((self.y == 0) | (self.y == 1)).all())
 
     def deviance(self, mu: Array) -> float:
+        if self.is_binary:  # one logarithm a row, where the general formula takes two
+            chances = np.maximum(abs(1 - self.y - mu), EPS)
+            return -2 * float(self.weight @ np.log(chances))
         return float(self.family.deviance(self.y, mu, self.weight))
 
     def null_deviance(self) -> float:
         """Of the model with an intercept and any offset."""
-        mu = np.full(len(self.y), np.average(self.y, weights=self.weight))
+        mu = np.full(len(self.y), self.weight @ self.y / self.weight.sum())
         if self.offset is not None:
             from statsmodels.genmod.generalized_linear_model import GLM
 
@@ -56,6 +60,8 @@ class _Model:
 
     def saturated_loglik(self) -> float:
         y = self.y
+        if self.is_binary:
+            return 0.0
         if self.name != "Binomial":
             return float(self.weight @ self.family.loglike_obs(y, np.maximum(y, 1e-300)))
         trials = self.weight / self.repeats
@@ -141,7 +147,7 @@ def _read(results: Any) -> _Model:
     shifts = [
         s for s in (getattr(model, name, None) for name in ("offset", "exposure")) if s is not None
     ]
-    used = ones > 0 if weight is None else weight > 0
+    used = slice(None) if weight is None else weight > 0
     return _Model(
         family,
         np.asarray(model.endog, float)[used],

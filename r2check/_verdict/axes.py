@@ -191,7 +191,9 @@ class Numbers(Axis):
 
 
 def axes_of(profile: Profile, column: int, cells: int) -> list[Axis]:
-    """No axis for a constant column, and two for a numeric one with gaps."""
+    """No axis for a constant column or the target itself, and two for a numeric one with gaps."""
+    if profile.is_target:
+        return []
     values = profile.values
     if isinstance(values, Counter):
         labels = Labels(profile.name, column, values)

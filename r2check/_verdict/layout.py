@@ -26,7 +26,8 @@ _BLOCK_VALUES, _BLOCK_ROWS = 200_000, (2048, 16_384)
 # Groups are folded into this many clusters. A union of independent groups is still independent.
 CLUSTERS = 4096
 # For products, standard scores are cut off here, so that one far row cannot be the whole of one.
-_CUT = 3.0
+# On few rows a lower cut spreads the shape over more of them, which the robust test needs.
+_CUT, _CUT_IF_FEW, _FEW_ROWS = 3.0, 1.5, 500
 # Below this many values, one call for all the axes beats a call for each.
 _FEW_VALUES = 20_000
 
@@ -37,7 +38,11 @@ class Layout:
         self.cells = next(cells for most, cells in _CELLS if self.n <= most)
         profiles = found.profiles
         repeats_feature = len(profiles) == 2 + found.has_time and profiles[1].with_prediction
-        first = int(bool(repeats_feature) and profiles[1].importance > 1 - 1e-12)
+        first = int(
+            bool(repeats_feature)
+            and profiles[1].importance > 1 - 1e-12
+            and not profiles[1].is_target
+        )
         each = [axes_of(profiles[j], j, self.cells) for j in range(first, len(profiles))]
         self.axes: list[Axis] = [axis for axes in each for axis in axes]
         self.numeric = [j for j, axis in enumerate(self.axes) if isinstance(axis, Numbers)]
@@ -171,7 +176,8 @@ class Frame:
 
         self.values = values = _Lazy(read)
         self.z = z = _Lazy(standard)
-        self.cut = _Lazy(lambda j: np.minimum(np.maximum(z[j], -_CUT), _CUT))
+        cut = _CUT if layout.n > _FEW_ROWS else _CUT_IF_FEW
+        self.cut = _Lazy(lambda j: np.minimum(np.maximum(z[j], -cut), cut))
         self.steps = steps = _Lazy(lambda j: number(j).steps(values[j]))
         self.code = codes = _Lazy(code)
         self.cell = _Lazy(lambda j: number(j).cell_of.take(codes[j]))

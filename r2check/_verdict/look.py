@@ -35,7 +35,7 @@ _GAP = 2.0
 # ...so structure must then be this share of what is left.
 _SHARE_UNDER_A_TAIL = 0.4
 # The second look has this part of alpha. The probes' own tests overlap enough to leave it over.
-_SECOND_LOOK = 0.2
+_SECOND_LOOK = 0.1
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,8 @@ def _left_out(layout: Layout) -> Iterator[str]:
             f"Every column was searched alone, but {', '.join(limits)} that the prediction follows "
             "most closely; the other combinations were left out."
         )
+    if targets := [profile.name for profile in layout.survey.profiles if profile.is_target]:
+        yield f"Left out, because it is y_true itself: {', '.join(targets)}."
     searched = {axis.column for axis in layout.axes}
     profiles = enumerate(layout.survey.profiles)
     ids = [

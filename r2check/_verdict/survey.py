@@ -92,11 +92,13 @@ class Profile:
     values: Tally | Counter[str]
     is_date: bool = False
     with_prediction: Moments | None = None
+    is_target: bool = False
 
     def merge(self, other: "Profile") -> "Profile":
         a, b = self.with_prediction, other.with_prediction
         values = _merged(self.values, other.values, self.name)
-        return Profile(self.name, values, self.is_date or other.is_date, a and b and a.merge(b))
+        is_date, is_target = self.is_date or other.is_date, self.is_target and other.is_target
+        return Profile(self.name, values, is_date, a and b and a.merge(b), is_target)
 
     @property
     def importance(self) -> float:
@@ -185,6 +187,9 @@ def survey(table: Table, threaded: bool) -> Survey:
             range(len(columns)),
         )
     )
+    for profile, column in zip(profiles[1:], table.features, strict=False):
+        if column.labels is None and len(table) and column.values[:1][0] == table.pair.y[0]:
+            profile.is_target = np.array_equal(column.values[:], table.pair.y)
     sizes = error_sizes(table.pair)
     rows = np.argpartition(sizes, -_WORST_KEPT)[-_WORST_KEPT:] if len(sizes) > _WORST_KEPT else None
     rows = sizes.argsort()[::-1] if rows is None else rows[sizes[rows].argsort()[::-1]]
