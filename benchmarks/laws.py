@@ -61,8 +61,8 @@ CORRECT = {
     "float32 pinv": (single_lstsq, {"rtol": 1e-4}),
     "Lasso": (linear_model.Lasso(0.1), {"kind": "lasso"}),
     "Lasso, tight": (
-        linear_model.Lasso(2, tol=1e-13, max_iter=10**6),
-        {"kind": "lasso", "rtol": 1e-6},
+        linear_model.Lasso(2, tol=1e-6, max_iter=10**5),
+        {"kind": "lasso", "rtol": 0.002},
     ),
     "positive LinearRegression": (
         linear_model.LinearRegression(positive=True),

@@ -1,9 +1,11 @@
-"""Plain, JSON-ready records of results, and the sink that collects them for the plugin."""
+"""Plain, JSON-ready records of results."""
 
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
+
+from r2check._sink import listeners
 
 Picture = dict[str, Any]
 
@@ -42,12 +44,6 @@ class Record:
     name: str = ""
     figures: dict[str, float | int | None] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
-
-
-# Takes a record, and a function that makes its picture in case one is wanted.
-Listener = Callable[[Record, Callable[[], Picture] | None], None]
-# A plain list, not a ContextVar, so that threads that a test starts can see it.
-listeners: list[Listener] = []
 
 
 def emit(record: Record, picture: Callable[[], Picture] | None = None) -> None:

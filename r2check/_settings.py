@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from r2check import _options
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     default: float | None
     check: Callable[[Any, str], float]
     help: str

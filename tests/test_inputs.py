@@ -147,3 +147,13 @@ def test_a_frame_that_mixes_nullable_and_plain_columns():
     assert rc.fit(X, P).coef == approx([1.3, 0.5])
     with pytest.raises(TypeError, match=r"X\['city'\] holds text"):
         rc.fit(X.assign(city=list("abab")), P)
+
+
+def test_many_rows_are_summed_and_checked_as_a_whole():
+    y, pred, weight = (np.tile(v, 300_000) for v in (Y, P, Y))
+    assert rc.r2(y, pred, sample_weight=weight) == approx(0.6, rel=1e-12)
+    assert rc.assert_no_worse(y, pred, 2 * pred - y).change == approx(-0.5)
+    for bad, word in (-1, "negative"), (np.inf, "infinite"), (np.nan, "missing"):
+        weight[[700_000, 1_100_000]] = bad
+        with pytest.raises(ValueError, match=f"2 {word} values, the first at row 700000"):
+            rc.r2(y, pred, sample_weight=weight)

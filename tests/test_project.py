@@ -10,7 +10,7 @@ import r2check
 from tests.reference import ROOT
 from tests.test_plugin import run
 
-GROUND = "_errors", "_options", "_records", "_settings", "__version__"
+GROUND = "_errors", "_options", "_records", "_settings", "_sink", "__version__"
 LAYERS = [GROUND, *(["_inputs"], ["_metrics"], ["_models"], ["_verdict"], ["_report"], ["_checks"])]
 LAYERS += [["strategies"], ["laws"], ["plugin"]]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}

@@ -13,9 +13,10 @@ from r2check._checks.conclusion import conclude
 from r2check._errors import hide_on_failure
 from r2check._inputs.arrays import Array, require_same_index
 from r2check._inputs.pairs import Pair, read_pair
-from r2check._inputs.sources import add, source
+from r2check._inputs.sources import InMemory, add, source
+from r2check._inputs.threads import SLICE_ROWS, Sliced
 from r2check._metrics.interval import pull_sums, ratio_margin
-from r2check._metrics.moments import EVERYTHING, Moments, moments
+from r2check._metrics.moments import SQUARED, TARGET, Moments, moments
 from r2check._metrics.rounding import rounding_error
 from r2check._records import Record
 from r2check._verdict.look import LEAST_ROWS
@@ -83,7 +84,9 @@ def assert_no_worse(
     rows = source(
         _read, {"y_true": y_true, "y_new": y_new, "y_old": y_old, "sample_weight": sample_weight}
     )
-    new, old = (moments(rows.map(itemgetter(k)), EVERYTHING) for k in (0, 1))
+    if isinstance(rows, InMemory) and len((pairs := rows.part)[0].y) > 2 * SLICE_ROWS:
+        rows = Sliced(lambda part: (pairs[0].take(part), pairs[1].take(part)), len(pairs[0].y))
+    new, old = (moments(rows.map(itemgetter(k)), SQUARED | TARGET) for k in (0, 1))
     rounding = max(rounding_error(new), rounding_error(old))
     ratio = max(new.rmse, rounding) / max(old.rmse, rounding) if rounding else 1.0
     factor = 1.0

@@ -19,16 +19,17 @@ from r2check._inputs.arrays import (
     weights,
 )
 from r2check._inputs.sources import InMemory, Source, source
+from r2check._inputs.threads import SLICE_ROWS, Sliced
 
 # Small enough for a block's temporaries to stay in cache, large enough to hide Python's overhead.
-BLOCK_ROWS = 16_384
+BLOCK_ROWS = 32_768
 
 Block = tuple[Array, Array, Array | None]
 
 
 @dataclass(slots=True)
 class Pair:
-    """Arrays of one shape. Their values are not yet known to be finite.
+    """Arrays of one shape. Their values are not yet known to be finite, nor weights positive.
 
     A pass that sums the values finds that out for free, and then calls `require_finite`.
     """
@@ -42,6 +43,8 @@ class Pair:
         remedy = 'Fill or remove those rows; the scores can also skip them with nan_policy="omit".'
         require_finite(self.y, self.names[0], remedy)
         require_finite(self.pred, self.names[1], "Every row needs a prediction.")
+        if self.weight is not None:
+            weights(self.weight, len(self.y))
 
     def output(self, column: int) -> "Pair":
         return Pair(self.y[:, column], self.pred[:, column], self.weight, self.names)
@@ -56,8 +59,8 @@ class Pair:
             part = (
                 self if len(self.y) <= BLOCK_ROWS else self.take(slice(start, start + BLOCK_ROWS))
             )
-            if part.weight is not None and not part.weight.min():
-                if not np.isfinite(part.y).all() or not np.isfinite(part.pred).all():
+            if part.weight is not None and not (lightest := part.weight.min()) > 0:
+                if lightest or not (np.isfinite(part.y).all() and np.isfinite(part.pred).all()):
                     self.require_finite()
                 part = part.take(np.flatnonzero(part.weight))
                 if not len(part.y):
@@ -81,7 +84,8 @@ def read_pair(arguments: dict[str, Any]) -> Pair:
         )
     if y.ndim == 2:
         _require_same_order(column_labels(y_given), column_labels(pred_given), y_name, pred_name)
-    return Pair(y, pred, weights(weight, len(y)), (y_name, pred_name))
+    weight = None if weight is None else vector(weight, "sample_weight", len(y))
+    return Pair(y, pred, weight, (y_name, pred_name))
 
 
 def _target(value: Any, name: str) -> Array:
@@ -108,6 +112,7 @@ def _require_same_order(
 def _read_observed(arguments: dict[str, Any]) -> Pair:
     pair = read_pair(arguments)
     require_finite(pair.pred, pair.names[1], "Every row needs a prediction.")
+    weights(pair.weight, len(pair.y))
     missing = np.isnan(pair.y)
     return pair.take(np.flatnonzero(~(missing.any(axis=1) if missing.ndim == 2 else missing)))
 
@@ -120,6 +125,8 @@ def outputs(arguments: dict[str, Any], nan_policy: str = "raise") -> list[Source
     count = output_count(
         rows.part.y if isinstance(rows, InMemory) else next(iter(arguments.values()))
     )
+    if isinstance(rows, InMemory) and len(rows.part.y) > 2 * SLICE_ROWS:
+        rows = Sliced(rows.part.take, len(rows.part.y))
     if count == 1:
         return [rows]
     return [rows.map(methodcaller("output", column)) for column in range(count)]

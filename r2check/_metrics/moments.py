@@ -174,7 +174,7 @@ def summarise(sums: int, pair: Pair, unit: float = 1.0, weight_unit: float = 1.0
     if total is None:
         total = Moments(0, 0.0, _UNUSED, _UNUSED, _UNUSED)
     total.names = pair.names
-    if sums & CROSS:
+    if pair.y.itemsize < 8 or pair.pred.itemsize < 8:
         total.rounding = precision(pair.y, pair.pred)
     return total
 

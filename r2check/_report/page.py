@@ -36,7 +36,7 @@ class _Scale:
         self.low, self.high, self.start, self.stop = low - margin, high + margin, start, stop
 
     def __call__(self, values: Any) -> list[int]:
-        share = (np.asarray(values) - self.low) / (self.high - self.low)
+        share = np.clip((np.asarray(values) - self.low) / (self.high - self.low), 0, 1)
         pixels: list[int] = (
             np.rint(self.start + share * (self.stop - self.start)).astype(int).tolist()
         )

@@ -15,9 +15,9 @@ import numpy as np
 from r2check._inputs.arrays import Array
 from r2check._inputs.sources import InMemory, Source, add
 from r2check._inputs.tables import Table
+from r2check._inputs.threads import in_threads
 from r2check._verdict.axes import Axis, Labels, Numbers, axes_of
 from r2check._verdict.survey import Survey
-from r2check._verdict.threads import in_threads
 
 # Cells an axis, by the most rows that they serve.
 _CELLS = (1000, 64), (50_000, 256), (math.inf, 512)

@@ -11,9 +11,9 @@ from r2check._verdict.look import Look
 ASSURED = 1 / 5
 # A fault is "detectable" if it is caught this often.
 POWER = 0.8
-# The part of alpha that an ordinary smooth fault is tested at, along a lone axis, and the rows
-# that the guards cost it. Both are fitted in benchmarks/verdict.py's detectable table.
-_TYPICAL_LEVEL, _ROWS_LOST, _SHAPE_LOSS = 0.02, 12, 1.15
+# The part of alpha that an ordinary smooth fault is tested at, along a lone axis, the rows
+# that the guards cost it, and what an inexact shape costs. The benchmarks check all three.
+_TYPICAL_LEVEL, _ROWS_LOST, _SHAPE_LOSS = 0.02, 14, 1.15
 
 
 def detectable_share(seen: Look, alpha: float, limit: float) -> float:
@@ -26,8 +26,8 @@ def detectable_share(seen: Look, alpha: float, limit: float) -> float:
         n = min(n, n / seen.noise.design_effect)
     power = float(ndtri(POWER))
     z = -float(ndtri(alpha * _TYPICAL_LEVEL / max(len(layout.axes), 1) / 2))
-    # Student's t needs this much more than z, on about n/3 degrees of freedom.
-    needed = _SHAPE_LOSS * (z * (1 + min(3 * (z * z + 1) / (4 * n), 1e3)) + power) ** 2
+    # Student's t needs this much more than z, on about n/1.5 degrees of freedom.
+    needed = _SHAPE_LOSS * (z * (1 + 1.5 * (z * z + 1) / (4 * n)) + power) ** 2
     significant = needed / (needed + max(n - _ROWS_LOST, 0))
     material = (math.sqrt(limit) + power / math.sqrt(n)) ** 2
     assured = (math.sqrt(limit * ASSURED) + (power - float(ndtri(alpha))) / math.sqrt(n)) ** 2

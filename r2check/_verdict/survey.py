@@ -10,8 +10,8 @@ from r2check._inputs.arrays import Array, require_bounded
 from r2check._inputs.columns import Column, SparseValues
 from r2check._inputs.pairs import Pair
 from r2check._inputs.tables import Table
+from r2check._inputs.threads import in_threads
 from r2check._metrics.moments import EVERYTHING, PREDICTION, TARGET, Moments, summarise
-from r2check._verdict.threads import in_threads
 
 # A column with more distinct values than this is described by its quantiles.
 MOST_KNOTS = 4096
