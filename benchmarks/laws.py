@@ -71,6 +71,8 @@ CORRECT = {
     "scipy nnls": (lambda X, y: nnls(X, y)[0], {"kind": "nonnegative"}),
     "a fixed slope": (first_slope_is_one, {"kind": "constrained", "fixed": {0: 1}}),
     "forest": (ensemble.RandomForestRegressor(5), {"kind": "any"}),
+    "Poisson": (linear_model.PoissonRegressor(), {"kind": "any"}),
+    "weights required": (lambda X, y, w: _solver_to_mutate(X, y, w), {}),
     "booster": (ensemble.HistGradientBoostingRegressor(max_iter=5), {"kind": "any"}),
 }
 _MANY_SEEDS = {

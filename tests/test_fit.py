@@ -98,7 +98,7 @@ def test_hard_problems_match_rational_arithmetic(seed):
 def test_one_to_one_as_r_computes_it():
     data = pd.read_csv(DATA / "one_to_one.csv")
     want = json.loads((DATA / "one_to_one.json").read_text())
-    line = fit(data.x, data.y, intercept=False, fixed={0: 1})
+    line = fit(data.x, data.y, intercept=False, fixed={"x": 1})
     assert r2_1to1(data.x, data.y) == approx(want["r2_one_to_one"]) == line.r2
     assert r2_1to1(data.y, data.x) == approx(want["r2_one_to_one_swapped"])
     assert fit(data.x, data.y).r2 == approx(want["r2_ols"]) == fit(data.y, data.x).r2

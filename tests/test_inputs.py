@@ -128,6 +128,7 @@ def test_missing_values(gappy):
         (iter(Y), P, None, "y_true must be a sequence"),
         (pl.LazyFrame({"y": Y}), P, None, "collect"),
         (2**60 + np.arange(4), P, None, "common origin"),
+        ([10**20 + 9000 * k for k in range(4)], P, None, "common origin"),
         (Y, P, [3, 3, 3, -0.5], "sample_weight has 1 negative value, at row 3"),
         (Y, P, [0, 0, 0, 0], "sample_weight is 0"),
         (Y, P, [1, np.nan, 1, 1], "sample_weight has 1 missing"),

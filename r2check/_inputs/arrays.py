@@ -77,6 +77,8 @@ def _objects_as_floats(array: Array, name: str) -> Array:
         if not issubclass(kind, Real | Decimal | np.bool_) or issubclass(kind, np.timedelta64):
             held = "text" if issubclass(kind, str | bytes) else f"{kind.__name__} objects"
             raise TypeError(f"{name} holds {held}. Convert it to real numbers first.")
+    if all(type(value) is int for value in array[~missing]):
+        require_exact_in_float(array[~missing], name)
     return np.where(missing, np.nan, array).astype(float)
 
 
@@ -125,7 +127,8 @@ def column_labels(value: Any) -> list[Any] | None:
     for attribute in ("column_names", "columns"):
         if hasattr(type(value), attribute):
             return list(getattr(value, attribute))
-    return None
+    name = getattr(value, "name", None) if type(value).__name__ == "Series" else None
+    return [name] if isinstance(name, str) and name else None
 
 
 def vector(value: Any, name: str, rows: int | None = None) -> Array:
@@ -185,7 +188,7 @@ def require_bounded(array: Array, name: str) -> None:
 
 def require_exact_in_float(array: Array, name: str) -> None:
     """Refuse integers whose differences float64 would visibly round."""
-    if array.dtype.kind in "iu" and array.itemsize == 8 and array.size:
+    if array.dtype.kind in "iuO" and array.itemsize == 8 and array.size:
         low, high = int(array.min()), int(array.max())
         size = max(-low, high)
         if size > _LARGEST_EXACT_INTEGER and 0 < high - low < 1e-6 * size:

@@ -59,9 +59,14 @@ def refit_forgets(trial: Trial) -> Gap:
     other = _other_data(trial.case)
     if trial.subject.weight_name and trial.terms.weights and other.sample_weight is None:
         other = replace(other, sample_weight=1.0 + np.arange(len(other.y)) % 3)
-    trial.reference_on(other)
-    model = trial.fit_on(other)
-    model.predict(other.X.copy())
+    earlier = [other]
+    if trial.terms.kind != "any" and not trial.terms.columns and trial.X.shape[1] > 1:
+        earlier.insert(0, replace(other, X=other.X[:, :1]))  # another shape may be remembered too
+    model = None
+    for case in earlier:
+        trial.reference_on(case)
+        model = trial.subject.fit(case.copy(), again=model)
+        model.predict(case.X.copy())
     return trial.same_fit(trial.subject.fit(trial.case.copy(), again=model))
 
 
@@ -125,7 +130,12 @@ def integer_dtype(trial: Trial) -> Gap:
     if case.X.dtype.kind == "i" and abs(case.X).max() < 2**31:
         case = replace(case, X=case.X.astype(np.int32))
     fitted, X = trial.fitted, case.X.copy()
-    return trial.close(trial.subject.fit(case).predict(X), fitted, trial.tolerance)
+    return trial.close(
+        trial.subject.fit(case).predict(X),
+        fitted,
+        trial.tolerance,
+        f"with X as {X.dtype} and y as {case.y.dtype}",
+    )
 
 
 @law(kinds=LINEAR, refits=True)

@@ -21,7 +21,9 @@ def violation(
     subject: Subject, breach: Breach, options: dict[str, Any], rerun: dict[str, Any]
 ) -> LawViolated:
     """`options` are those that the user gave; `rerun` adds what repeats the generation."""
-    (law, gap), others = breach.broken[0], [law.name for law, _ in breach.broken[1:]]
+    law, gap = breach.broken[0]
+    # One crash breaks every law, and is worth naming once.
+    others = [other.name for other, g in breach.broken[1:] if math.isfinite(g.error) or g != gap]
     case, is_metric = breach.case, options.get("kind") == METRIC
     lines = [f"{subject.name} breaks the law {law.name}: {law.statement}"]
     verdict = "wrong" if gap.is_wrong else "imprecise"

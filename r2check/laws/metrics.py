@@ -17,6 +17,8 @@ def _scores(trial: Trial, case: Case, want: float, handed: Case | None = None) -
     truth = trial.reference_on(case)
     got = trial.subject.measure(handed or case.copy())
     detail = f"it gave {got:.12g}, not {want:.12g}"
+    if handed and {handed.X.dtype.kind, handed.y.dtype.kind} != {"f"}:
+        detail += f", with y_true as {handed.y.dtype} and y_pred as {handed.X.dtype}"
     return Gap(abs(got - want), trial.tolerance + truth.tolerance, truth.size, detail)
 
 

@@ -4,7 +4,7 @@ import copy
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ def _blame(doing: str) -> Iterator[None]:
     except SubjectFault:
         raise
     except Exception as error:
-        raise SubjectFault(f"{doing} raised {type(error).__name__}: {error}") from error
+        raise SubjectFault(f"{doing} raised {type(error).__name__}: {error}".rstrip(".")) from error
 
 
 def _weight_name(function: Any, names: tuple[str, ...] = _WEIGHT_NAMES) -> str | None:
@@ -93,7 +93,10 @@ class Estimator(Subject):
             name, last = last.steps[-1]
             route += f"{name}__"
         self.weight_name = (name := _weight_name(last.fit)) and route + name
-        self.has_score = hasattr(self.example, "score")
+        # A GLM's score is its share of the deviance, and says so.
+        self.has_score = hasattr(self.example, "score") and "deviance" not in (
+            getattr(last, "score", len).__doc__ or ""
+        )
         self.scores_weights = self.has_score and bool(
             _weight_name(self.example.score, ("sample_weight",))
         )
@@ -157,10 +160,17 @@ class StatsmodelsClass(Subject):
 class Function(Subject):
     def __init__(self, given: Callable[..., Any]) -> None:
         self.given, self.weight_name = given, _weight_name(given)
+        parameter = self.weight_name and inspect.signature(given).parameters[self.weight_name]
+        self._needs_weights = bool(parameter and parameter.default is parameter.empty)
+
+    def _weights(self, case: Case) -> dict[str, Array]:
+        if self._needs_weights:
+            case = replace(case, sample_weight=case.weight)
+        return _weighted(self.weight_name, case)
 
     def measure(self, case: Case) -> float:
         with _blame("the metric"):
-            value = float(self.given(case.y_true, case.y_pred, **_weighted(self.weight_name, case)))
+            value = float(self.given(case.y_true, case.y_pred, **self._weights(case)))
         if not np.isfinite(value):
             raise SubjectFault(f"the metric gave {value}")
         return value
@@ -168,7 +178,7 @@ class Function(Subject):
     def fit(self, case: Case, again: Model | None = None) -> Model:
         columns = case.X.shape[1]
         with _blame("the function"):
-            result = self.given(case.X, case.y, **_weighted(self.weight_name, case))
+            result = self.given(case.X, case.y, **self._weights(case))
         if hasattr(result, "predict") or callable(result):
             return _described(result, getattr(result, "predict", result), columns)
         intercept, coef = _coefficients(result, columns)
