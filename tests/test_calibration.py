@@ -81,3 +81,7 @@ def test_air_quality():
     X = data[["solar_r", "wind", "temp"]]
     assert not diagnose(fit(X, data.ozone))
     assert diagnose(fit(X.assign(calm=1 / X.wind, heat=X.temp**2), np.log(data.ozone)))
+
+
+def test_two_valued_noise_is_not_a_shape():
+    assert sum(not report for report in reports("two_humps", 10, 300)) <= 1

@@ -33,6 +33,9 @@ _ASSUMED_SKEW, _ASSUMED_SKEW_BY_SPREAD = 1.0, 0.6
 _WARINESS, _PER_KURTOSIS, _PER_DOUBT = (0.45, 1.35), 0.12, 3.0
 # A test of the mean on few rows is the most fragile of all: its assumed skew is 1 + this/n times.
 _FRAGILE_ROWS = 14
+# Residuals with a kurtosis under this are nearly ± one size. Any shape that matches their signs
+# then fits almost exactly, so it can be no more surprising than that run of coin tosses.
+_TWO_VALUED = 1.35
 # What is left of a shape after the base must be this share of it, or it is only rounding.
 _LEAST_NEW = 1e-9
 
@@ -99,11 +102,14 @@ def confirm(layout: Layout, base: list[Shape], shapes: list[Shape], gram: Array)
         for row, shape in zip(h, shapes, strict=True):
             if shape.dof > 1:
                 row += shape.leverage(frame) if shape.leverage else (shape.dof - 1) / n
-        return [_row_sums(frame, u, u2, e, h, mean_leverage), *dependence.sums(frame, u, e)]
+        fourth = np.sum((rows[-1] * rows[-1]) ** 2)
+        return [_row_sums(frame, u, u2, e, h, mean_leverage), fourth, *dependence.sums(frame, u, e)]
 
-    totals, *linked = layout.total(sums)
+    totals, fourth, *linked = layout.total(sums)
     spare = np.maximum(n - len(whiten) - dof * centred, 1)
     p, variance = _test(layout, b, dof, spare, centred, totals, linked)
+    if fourth < _TWO_VALUED * n:
+        p = np.maximum(p, centred * 2.0 ** (dof - n))
     absent = np.where(centred, removed, b)  # the base has already taken out the bias
     p = np.maximum(p, chdtrc(dof, dependence.serial_deviance(layout, linked, b, absent)))
     return Evidence(p, variance, totals[0], gram)
