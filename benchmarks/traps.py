@@ -178,6 +178,12 @@ def curve_within_groups(rng, n):
     return y + _scaled(np.abs(X[:, 1]) - 0.8, 0.35), pred, X, options
 
 
+@_add(WRONG, 0.4)
+def root_of_a_skewed_feature(rng, n):
+    X = rng.lognormal(0, 1.3, (n, 2))
+    return *_linear_misses(X, np.sqrt(X[:, 0]), rng.normal(size=n), 0.4), X
+
+
 @_add(WRONG, 0.35)
 def weighted_curve(rng, n):
     X, w = rng.uniform(-2, 2, (n, 2)), rng.uniform(0.2, 3, n)

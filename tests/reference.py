@@ -4,6 +4,7 @@ import json
 import os
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -27,3 +28,11 @@ def each(name, key):
 
 def table(name, folder="datasets"):
     return pd.read_csv(FOLDER / folder / f"{name}.csv", dtype=str).map(float)
+
+
+def nist(name):
+    spec, data = load("nist/certified.json")[name], table(name, "nist")
+    X = data[spec["x"]].to_numpy()
+    if spec["degree"]:
+        X = np.vander(X[:, 0], spec["degree"] + 1, increasing=True)[:, 1:]
+    return spec, X, data["y"].to_numpy()

@@ -61,11 +61,8 @@ def test_matches_r(record):
 @reference.needed
 @pytest.mark.parametrize("name", NIST)
 def test_nist_digits(name):
-    spec, data = reference.load("nist/certified.json")[name], reference.table(name, "nist")
-    X = data[spec["x"]].to_numpy(float)
-    if spec["degree"]:
-        X = np.vander(X[:, 0], spec["degree"] + 1, increasing=True)[:, 1:]
-    model = fit(X, data["y"], intercept=spec["intercept"])
+    spec, X, y = reference.nist(name)
+    model = fit(X, y, intercept=spec["intercept"])
     got = np.r_[model.intercept, model.coef] if spec["intercept"] else model.coef
     digits = 7 if name == "Filip" else 13
     assert got == approx(np.array(spec["coef"], float), rel=10.0**-digits, abs=0)

@@ -191,7 +191,7 @@ def require_exact_in_float(array: Array, name: str) -> None:
     if array.dtype.kind in "iuO" and array.itemsize == 8 and array.size:
         low, high = int(array.min()), int(array.max())
         size = max(-low, high)
-        if size > _LARGEST_EXACT_INTEGER and 0 < high - low < 1e-6 * size:
+        if size > _LARGEST_EXACT_INTEGER and 0 < high - low < 1e-9 * size:
             raise ValueError(
                 f"{name} holds integers near {size:.3g}, too close together for float64 to tell "
                 "apart. Subtract a common origin first."

@@ -139,14 +139,14 @@ class Numbers(Axis):
         inner -= middle
         self.centre = low + middle * self.span
         self.scale = math.sqrt(inner.dot(inner * counts) / rows) * self.span
-        self._has_far_values = knots[-1] - tally.lowest > _FURTHEST * self.scale
+        self.reach = max(float(knots[-1]) - self.centre, self.centre - tally.lowest) / self.scale
 
     def standard(self, values: Array) -> Array:
         z = values - self.centre
         z /= self.scale
         if self.has_missing:
             z[np.isnan(z)] = 0
-        return np.asarray(z.clip(-_FURTHEST, _FURTHEST) if self._has_far_values else z)
+        return np.asarray(z.clip(-_FURTHEST, _FURTHEST) if self.reach > _FURTHEST else z)
 
     def steps(self, values: Array) -> Array:
         place = values - self.low

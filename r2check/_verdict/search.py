@@ -16,12 +16,15 @@ from r2check._verdict.probes.base import Shape
 from r2check._verdict.probes.bias import OFFSET
 from r2check._verdict.scan import LOOSE_ALPHA, Candidate, Scanner
 from r2check._verdict.smoothness import smooth_curve
+from r2check._verdict.tempering import tempered
 
 # A strong fault can hide weaker ones, so the search repeats on what is left. With more rows than
 # this, everything material shows the first time, and one round bounds the passes.
 REPEATED_UP_TO = 50_000
 _ROUNDS = 4
 _ECHOES_SKIPPED_FROM = 5000
+# If the screen promised this share, and under this part of it is assured, try tempered shapes.
+_WORTH_A_RETRY, _SETTLED = 0.03, 0.25
 # A round that finds less than this share is the last.
 _LEAST_PROGRESS = 0.01
 # Residuals this nearly orthogonal to an axis were fitted on it, on these very rows.
@@ -73,6 +76,12 @@ def search(scanner: Scanner, totals: list[Any], alpha: float) -> Structure:
     found = Structure(fitted=_fitted_directions(scanner, totals))
     if candidates := scanner.candidates(totals, layout.n * m.e.ss / m.sse, alpha):
         _follow(scanner, candidates, alpha, found)
+        promised = max(candidate.gain for candidate in candidates) / layout.n
+        if promised > _WORTH_A_RETRY and found.assured < _SETTLED * promised:
+            retry = Structure(fitted=found.fitted)
+            if gentler := tempered(layout, [OFFSET, *found.fitted], candidates):
+                _follow(scanner, gentler, alpha, retry)
+            found = max(found, retry, key=lambda structure: structure.assured)
     curve = smooth_curve(layout, alpha)
     if curve and (found.assured < curve.share / 2):
         shape = Shape("a smooth curve", (curve.axis,), lambda frame: frame.r)
