@@ -23,6 +23,5 @@ if __name__ == "__main__":
         certified, model = np.array(spec["coef"], float), fit(X, y, intercept=spec["intercept"])
         ours = np.append(model.intercept, model.coef)[-len(certified) :]
         theirs = sm.OLS(y, sm.add_constant(X) if spec["intercept"] else X).fit().params
-        print(
-            f"{name:<10} r2check {digits(ours, certified):4.1f}   statsmodels {digits(theirs, certified):4.1f}"
-        )
+        both = digits(ours, certified), digits(theirs, certified)
+        print("{:<10} r2check {:4.1f}   statsmodels {:4.1f}".format(name, *both))
