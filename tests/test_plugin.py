@@ -154,7 +154,7 @@ def test_fit(k):
     r2check.assert_good_fit(x[:20] + noise[:20] / 9 + (k == 299), x[:20])
 """
     )
-    table = run(pytester, "-q").stdout.get_lines_after("*= r2check =*")
+    table = run(pytester, "-q", "-rN").stdout.get_lines_after("*= r2check =*")
     assert len(table) < 30 and "test_fit[299]" in table[1]
 
 
