@@ -15,11 +15,11 @@ GRID = 8
 # Equal steps of the value, for waves and for finding a cell without a binary search.
 STEPS = 16_384
 # From this many rows, a table of steps is quicker than a binary search.
-_ROWS_FOR_TABLE = 3000
+_ROWS_FOR_TABLE = 600
 # Moves the edges of cells off simple fractions, where rounding would decide the side.
 _OFF_ROUND = 0.99987654
 # Standard scores are cut off here, so that their sixth powers stay finite.
-_FURTHEST = 1e6
+FURTHEST = 1e6
 # Values are treated as levels if they have at least this many rows each on average.
 _ROWS_PER_LEVEL = 3
 _OTHER = "(rare levels)"
@@ -36,14 +36,22 @@ class Axis:
     size: int
     distinct: int
     has_levels: bool
+    cell_of: Array
     grid_of: Array
+    # These give two labels the standard scores −1 and 1. `reach` is the furthest score.
+    centre, scale, reach = 0.5, 0.5, 1.0
+    steps_per_score, central_step = 0.0, 0.0
+    has_missing = False
 
     def prepare(self, column: Column) -> Array | None:
         """Whatever `values` needs to read this partition's column."""
         return None
 
     def values(self, raw: Array, prepared: Array | None) -> Array:
-        return np.ascontiguousarray(raw, float)
+        return raw
+
+    def codes(self, values: Array, steps: Array) -> Array:
+        return values.astype(np.intp)
 
     def describe(self, codes: Array) -> str:
         """In words, the rows that have these codes."""
@@ -64,7 +72,7 @@ class Labels(Axis):
             self.labels.append(_OTHER)
         self.name, self.column, self.has_levels = name, column, True
         self.size = self.distinct = len(self.labels)
-        self.grid_of = np.minimum(np.arange(self.size), GRID - 1)
+        self.cell_of = self.grid_of = np.minimum(np.arange(self.size), GRID - 1)
 
     def prepare(self, column: Column) -> Array:
         return np.array([self._code_of.get(label, self.size - 1) for label in column.labels or []])
@@ -88,7 +96,7 @@ class Missing(Labels):
         super().__init__(name, column, Counter(present=3, missing=2))
 
     def values(self, raw: Array, prepared: Array | None) -> Array:
-        return np.isnan(raw).astype(np.intp)
+        return np.asarray(np.isnan(raw))
 
     def describe(self, codes: Array) -> str:
         return f"{self.name} is {' or '.join(self.labels[code] for code in codes)}"
@@ -104,10 +112,11 @@ class Numbers(Axis):
         self.has_levels = tally.exact and _ROWS_PER_LEVEL * self.distinct <= rows
         self._measure(tally, counts, rows)
         if self.has_levels and self.distinct <= cells:  # a rare level keeps a cell to itself
-            place = np.arange(0.5, self.distinct) / self.distinct
+            middles, length = np.arange(0.5, self.distinct), self.distinct
         else:
-            place = (tally.cumulative - counts / 2) / rows
-        cell_of = ((place - 0.5) * (cells * _OFF_ROUND) + (cells / 2 + 1e-9)).astype(np.intp)
+            middles, length = tally.cumulative - counts / 2, rows
+        middles *= cells * _OFF_ROUND / length
+        cell_of = (middles + (cells * (1 - _OFF_ROUND) / 2 + 1e-9)).astype(np.intp)
         self.lows = knots if tally.exact else np.append(tally.lowest, knots[:-1])
         if rows > MOST_KNOTS and not self.has_levels:
             last = np.flatnonzero(np.diff(cell_of, append=cells))
@@ -124,6 +133,8 @@ class Numbers(Axis):
                 np.append(self.grid_of, GRID // 2),
             )
         self.size = len(self.cell_of)
+        self._edges = knots.copy()
+        self._edges[-1] = np.inf
         self._code_of_step = self._step_table() if rows >= _ROWS_FOR_TABLE else None
 
     def _measure(self, tally: Tally, counts: Array, rows: int) -> None:
@@ -133,39 +144,35 @@ class Numbers(Axis):
         if low == high:
             low, high = float(knots[0]), float(knots[-1])
         self.low, self.span = low, high - low
-        self.steps_per_unit = STEPS * _OFF_ROUND / self.span
-        inner = np.minimum(np.maximum((knots - low) / self.span, 0), 1)
+        inner = (knots.clip(low, high) - low) / self.span
         middle = float(inner.dot(counts)) / rows
         inner -= middle
-        self.centre = low + middle * self.span
-        self.scale = math.sqrt(inner.dot(inner * counts) / rows) * self.span
+        spread = math.sqrt(inner.dot(inner * counts) / rows)
+        self.centre, self.scale = low + middle * self.span, spread * self.span
         self.reach = max(float(knots[-1]) - self.centre, self.centre - tally.lowest) / self.scale
-
-    def standard(self, values: Array) -> Array:
-        z = values - self.centre
-        z /= self.scale
-        if self.has_missing:
-            z[np.isnan(z)] = 0
-        return np.asarray(z.clip(-_FURTHEST, _FURTHEST) if self.reach > _FURTHEST else z)
-
-    def steps(self, values: Array) -> Array:
-        place = values - self.low
-        place *= self.steps_per_unit
-        np.fmin(np.fmax(place, 0, out=place), STEPS - 1, out=place)
-        return np.asarray(place.astype(np.intp))
+        self.steps_per_score = STEPS * _OFF_ROUND * spread
+        self.central_step = STEPS * _OFF_ROUND * ((self.centre - low) / self.span)
 
     def _step_table(self) -> Array:
-        """The code of each step, or -1 where an edge runs through it."""
-        edges = np.bincount(self.steps(self.highs[:-1]), minlength=STEPS)
-        return np.where(edges > 0, -1, edges.cumsum()).astype(np.int16)
+        """The lowest code that each step can hold."""
+        z = (self.highs - self.centre) / self.scale
+        lasts = steps_of(z.clip(-FURTHEST, FURTHEST), self.steps_per_score, self.central_step)
+        lasts[-1] = STEPS - 1
+        lasts[1:] -= lasts[:-1]
+        lasts[0] += 1
+        return np.arange(len(z), dtype=np.int16).repeat(lasts)
 
     def codes(self, values: Array, steps: Array) -> Array:
+        edges = self._edges
         if self._code_of_step is None:
-            codes: Array = self.highs[:-1].searchsorted(values)
+            codes: Array = edges.searchsorted(values)
         else:
             codes = self._code_of_step.take(steps).astype(np.intp)
-            unsure = (codes < 0).nonzero()[0]
-            codes[unsure] = self.highs[:-1].searchsorted(values[unsure])
+            # Few steps hold an edge, and far fewer hold two.
+            beyond = (values > edges.take(codes)).nonzero()[0]
+            codes[beyond] = following = codes[beyond] + 1
+            beyond = beyond[values[beyond] > edges[following]]
+            codes[beyond] = edges.searchsorted(values[beyond])
         if self.has_missing:
             codes[np.isnan(values)] = self.size - 1
         return codes
@@ -188,6 +195,12 @@ class Numbers(Axis):
             return f"{self.name} is missing"
         low, high = self.show(self.lows[present.min()]), self.show(self.highs[present.max()])
         return f"{self.name} is {low}" if low == high else f"{self.name} is from {low} to {high}"
+
+
+def steps_of(z: Array, per_score: Array | float, central: Array | float) -> Array:
+    place = z * per_score
+    place += central
+    return np.asarray(place.clip(0.0, STEPS - 1.0, out=place).astype(np.intp))
 
 
 def axes_of(profile: Profile, column: int, cells: int) -> list[Axis]:

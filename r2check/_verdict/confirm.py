@@ -15,7 +15,8 @@ from scipy.special import chdtrc, fdtrc
 
 from r2check._inputs.arrays import Array
 from r2check._verdict import dependence
-from r2check._verdict.layout import Frame, Layout
+from r2check._verdict.frame import Frame
+from r2check._verdict.layout import Layout
 from r2check._verdict.probes.base import Shape
 from r2check._verdict.probes.bias import OFFSET
 
@@ -61,7 +62,7 @@ def _rows(frame: Frame, shapes: list[Shape]) -> Array:
 def gram_of(layout: Layout, shapes: list[Shape]) -> Array:
     def products(frame: Frame) -> Array:
         rows = _rows(frame, shapes)
-        return rows @ rows.T
+        return np.asarray(rows.dot(rows.T))
 
     gram: Array = layout.total(products)
     return gram

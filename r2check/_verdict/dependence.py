@@ -3,7 +3,8 @@
 import numpy as np
 
 from r2check._inputs.arrays import Array
-from r2check._verdict.layout import CLUSTERS, Frame, Layout
+from r2check._verdict.frame import Frame
+from r2check._verdict.layout import CLUSTERS, Layout
 
 # An autocorrelation is taken this many standard errors above its estimate.
 _CAUTION = 1.5

@@ -14,7 +14,8 @@ from r2check._metrics.moments import settled
 from r2check._metrics.rounding import rounding_error
 from r2check._verdict import noise
 from r2check._verdict.confirm import gram_of
-from r2check._verdict.layout import Frame, Layout
+from r2check._verdict.frame import Frame
+from r2check._verdict.layout import Layout
 from r2check._verdict.probes.bias import OFFSET
 from r2check._verdict.scan import Scanner
 from r2check._verdict.search import Structure, combination, first_sums, line, regression, search

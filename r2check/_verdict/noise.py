@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from r2check._inputs.arrays import Array
-from r2check._verdict.layout import CLUSTERS, Frame, Layout, cell_sums
+from r2check._verdict.cells import cell_totals
+from r2check._verdict.frame import Frame
+from r2check._verdict.layout import CLUSTERS, Layout
 
 # A trait is worth a note from this many standard errors, and if it is also this large.
 _CLEAR = 4.0
@@ -23,11 +25,11 @@ def sums(frame: Frame) -> list[Array]:
     m = layout.survey.moments
     centred = frame.r - m.e.mean / math.sqrt(m.sse / m.weight)
     r = centred * frame.root_w
-    square, size = r * r, abs(r)
+    square, size, ones = r * r, abs(r), np.ones(frame.size)
     z = frame.z.stack(_axes(layout)).reshape(-1, frame.size)
     totals = [
-        np.array([size.sum(), square.sum(), square.dot(r)]),
-        np.array([z.sum(axis=1), np.vecdot(z, z), z @ size]),
+        np.array([size.dot(ones), r.dot(r), square.dot(r)]),
+        np.array([z.dot(ones), np.vecdot(z, z), z.dot(size)]),
     ]
     if frame.clusters is not None:
         totals.append(np.bincount(frame.clusters, frame.weighted(centred), CLUSTERS))
@@ -35,7 +37,7 @@ def sums(frame: Frame) -> list[Array]:
     if layout.time is not None:
         moments = layout.axes[layout.time].size
         totals.append(
-            cell_sums(frame.code[layout.time][None], moments, frame.w, frame.weighted(centred))
+            cell_totals(frame.code[layout.time][None], moments, frame.w, frame.weighted(centred))
         )
     return totals
 

@@ -1,5 +1,6 @@
 """Say where the missed structure is, in the user's names and units."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,9 @@ from r2check._inputs.arrays import Array
 from r2check._records import Finding
 from r2check._verdict.axes import GRID, Axis, Numbers
 from r2check._verdict.binned import chart
-from r2check._verdict.layout import Frame, Layout, cell_sums
+from r2check._verdict.cells import cell_totals
+from r2check._verdict.frame import Frame
+from r2check._verdict.layout import Layout
 from r2check._verdict.probes.base import LEAST_ROWS, Shape, cell_means
 from r2check._verdict.probes.boxes import spans
 from r2check._verdict.probes.grids import RANGES
@@ -68,7 +71,7 @@ def locate(layout: Layout, structure: Structure) -> Places:
         x = frame.pred if along is None else frame.values[along]
         missed = combination(frame, structure.terms) * layout.survey.moments.rmse
         points = thinned(frame.y, frame.pred, x, missed if structure.terms else None, layout.n)
-        return [_cell_totals(frame, axes) for axes in views], points
+        return [_totals(frame, axes) for axes in views], points
 
     def merge(a: Any, b: Any) -> tuple[list[Array], Points]:
         return [x + y for x, y in zip(a[0], b[0], strict=True)], a[1].merge(b[1])
@@ -95,7 +98,7 @@ def _without_echoed_bias(layout: Layout, located: list[Located]) -> list[Located
     return [(Part(part.shape, part.share + bias), axes, totals), *others[1:]]
 
 
-def _cell_totals(frame: Frame, axes: tuple[int, ...]) -> Array:
+def _totals(frame: Frame, axes: tuple[int, ...]) -> Array:
     """The weight and residual of each code of one axis, or each cell of a grid of several."""
     if len(axes) == 1:
         shape, codes = [frame.layout.axes[axes[0]].size], frame.code[axes[0]]
@@ -103,7 +106,7 @@ def _cell_totals(frame: Frame, axes: tuple[int, ...]) -> Array:
         shape, codes = [GRID] * len(axes), np.zeros(frame.size, int)
         for j in axes:
             codes = codes * GRID + frame.grid[j]
-    sums = cell_sums(codes[None], int(np.prod(shape)), frame.w, frame.weighted(frame.r))
+    sums = cell_totals(codes[None], math.prod(shape), frame.w, frame.weighted(frame.r))
     return sums.reshape(2, *shape)
 
 

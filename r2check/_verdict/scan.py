@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import fdtrc
 
 from r2check._inputs.arrays import Array
-from r2check._verdict.layout import Frame, Layout
+from r2check._verdict.frame import Frame
+from r2check._verdict.layout import Layout
 from r2check._verdict.probes import PROBES
 from r2check._verdict.probes.base import Shape
 

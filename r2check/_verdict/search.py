@@ -10,7 +10,8 @@ from scipy.special import ndtri
 
 from r2check._inputs.arrays import Array
 from r2check._verdict.confirm import Evidence, confirm, gram_of, whitener
-from r2check._verdict.layout import Frame, Layout
+from r2check._verdict.frame import Frame
+from r2check._verdict.layout import Layout
 from r2check._verdict.probes import polynomials, products
 from r2check._verdict.probes.base import Shape
 from r2check._verdict.probes.bias import OFFSET

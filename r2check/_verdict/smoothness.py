@@ -9,7 +9,8 @@ from functools import cache
 import numpy as np
 
 from r2check._inputs.arrays import Array
-from r2check._verdict.layout import Frame, Layout
+from r2check._verdict.frame import Frame
+from r2check._verdict.layout import Layout
 
 _MOST_ROWS = 500
 # Its part of alpha: large where the probes have no power, and so raise no false alarms.

@@ -15,6 +15,7 @@ from r2check._metrics.moments import EVERYTHING, PREDICTION, TARGET, Moments, su
 
 # A column with more distinct values than this is described by its quantiles.
 MOST_KNOTS = 4096
+_QUANTILES = np.linspace(0, 1, MOST_KNOTS)
 # Values closer than this share of the column's range differ only by rounding.
 _NEAR_TIE = 1e-12
 # When merged partitions hold more labels than this, the rarest are forgotten.
@@ -69,19 +70,22 @@ def _tally(values: Array, cumulative: Array | None, missing: int) -> Tally:
     if not len(values):
         return Tally(values, np.zeros(0, int), math.inf, missing, 0, True)
     trim = len(values) // 20
-    is_last = np.ones(len(values), bool)
-    tie = _NEAR_TIE * values[-1 - trim] - _NEAR_TIE * values[trim]
+    tie = _NEAR_TIE * values.item(-1 - trim) - _NEAR_TIE * values.item(trim)
+    is_last = np.empty(len(values), bool)
+    is_last[-1] = True
     np.greater(values[1:], values[:-1] + tie, out=is_last[:-1])
     distinct = int(np.count_nonzero(is_last))
-    if distinct == len(values) > MOST_KNOTS and cumulative is None:  # no ties, so no search
-        ends = np.linspace(0, distinct - 1, MOST_KNOTS).astype(int)
-    else:
+    if distinct <= MOST_KNOTS:
         ends = is_last.nonzero()[0]
+    else:
+        rows = len(values) if cumulative is None else cumulative[-1]
+        ranks = (_QUANTILES * (rows - 1)).astype(np.intp)
+        ends = ranks if cumulative is None else cumulative.searchsorted(ranks, "right")
+        tied = (~is_last[ends]).nonzero()[0]
+        ends[tied] = values.searchsorted(values[ends[tied]] + tie, "right") - 1
+        ends = ends[np.append(ends[:-1] < ends[1:], True)]
     below = ends + 1 if cumulative is None else cumulative[ends]
-    if len(ends) > MOST_KNOTS:
-        kept = np.unique(below.searchsorted(np.linspace(0, below[-1], MOST_KNOTS)))
-        ends, below = ends[kept], below[kept]
-    return Tally(values[ends], below, float(values[0]), missing, distinct, distinct <= MOST_KNOTS)
+    return Tally(values[ends], below, values.item(0), missing, distinct, distinct <= MOST_KNOTS)
 
 
 @dataclass(slots=True)

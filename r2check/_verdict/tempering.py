@@ -11,7 +11,8 @@ import numpy as np
 
 from r2check._inputs.arrays import Array
 from r2check._verdict.confirm import whitener
-from r2check._verdict.layout import Frame, Layout
+from r2check._verdict.frame import Frame
+from r2check._verdict.layout import Layout
 from r2check._verdict.probes.base import Shape
 from r2check._verdict.scan import Candidate
 

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.linalg.lapack import dgesv
 
 from r2check._inputs.arrays import Array
-from r2check._verdict.layout import Frame, Layout
+from r2check._verdict.frame import Frame
+from r2check._verdict.layout import Layout
 
 # A shape must cover about two rows, or it is only an outlier.
 LEAST_ROWS = 1.9

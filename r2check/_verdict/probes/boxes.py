@@ -5,7 +5,9 @@ from functools import cache
 import numpy as np
 
 from r2check._inputs.arrays import Array
-from r2check._verdict.layout import Frame, Layout, cell_sums
+from r2check._verdict.cells import cell_totals
+from r2check._verdict.frame import Frame
+from r2check._verdict.layout import Layout
 from r2check._verdict.probes.base import (
     Leads,
     Probe,
@@ -35,7 +37,7 @@ def spans(cells: int) -> tuple[Array, Array]:
 
 def rank_sums(frame: Frame, wr: Array, axes: list[int]) -> Array:
     """The weight and the residual in each cell of each axis, without the missing values."""
-    return cell_sums(frame.cell.stack(axes), frame.layout.cells + 1, frame.w, wr)[:, :, :-1]
+    return cell_totals(frame.cell.stack(axes), frame.layout.cells + 1, frame.w, wr)[:, :, :-1]
 
 
 def _windows(layout: Layout, axes: list[int], sums: Array) -> Leads:

@@ -7,7 +7,9 @@ import numpy as np
 
 from r2check._inputs.arrays import Array
 from r2check._verdict.axes import GRID
-from r2check._verdict.layout import Frame, Layout, cell_sums
+from r2check._verdict.cells import cell_sums, cell_totals, packed
+from r2check._verdict.frame import Frame
+from r2check._verdict.layout import Layout
 from r2check._verdict.probes.base import (
     Leads,
     Probe,
@@ -23,6 +25,7 @@ from r2check._verdict.probes.base import (
 # The axes that are crossed: more on tables short enough to afford it.
 _MOST_AXES, _MOST_AXES_IF_SHORT, _SHORT = 12, 32, 50_000
 _LEAST_ROWS = 40
+_ROWS_FOR_COUPLES, _AXES_FOR_COUPLES = 6000, 6
 # Cosines a side of the smooth surfaces. After them come plain cell means.
 _SIDES = np.array([2, 3, 4])
 _DOFS = np.append(_SIDES**2 - 1, GRID**2)
@@ -33,6 +36,8 @@ _RANGES = [(0, k) for k in range(1, GRID)] + [(k, GRID) for k in range(1, GRID)]
 # A column for each range, with 1 in the cells that it covers.
 RANGES = np.array([[1.0 * (low <= cell < high) for low, high in _RANGES] for cell in range(GRID)])
 _REGIONS = np.kron(RANGES, RANGES)
+# For each cell of a couple of axes, the cell of its first member and then that of its second.
+_MEMBERS = np.hstack([np.eye(GRID).repeat(GRID, axis=0), np.tile(np.eye(GRID), (GRID, 1))])
 
 
 def _surface_basis() -> Array:
@@ -55,22 +60,41 @@ def _pairs(layout: Layout) -> list[tuple[int, int]]:
 
 
 def _cell(frame: Frame, pair: tuple[int, int]) -> Array:
-    return np.asarray(frame.grid[pair[0]] * GRID + frame.grid[pair[1]])
+    return np.add(frame.grid[pair[0]] * GRID, frame.grid[pair[1]], dtype=np.intp)
 
 
 @cache
-def _pair_positions(count: int) -> Array:
-    return np.array(np.triu_indices(count, 1))
+def _pair_positions(count: int, apart: int = 1) -> Array:
+    return np.array(np.triu_indices(count, apart))
 
 
 def _sums(frame: Frame, wr: Array, pairs: list[tuple[int, int]]) -> Array:
-    axes = crossed_axes(frame.layout)
-    first, second = frame.grid.stack(axes).astype(np.uint8)[_pair_positions(len(axes))]
-    return cell_sums(first * np.uint8(GRID) + second, GRID**2, frame.w, wr)
+    grid = frame.grid.stack(crossed_axes(frame.layout))
+    if frame.size >= _ROWS_FOR_COUPLES and len(grid) >= _AXES_FOR_COUPLES:
+        return _sums_by_couples(grid, packed(frame.w, wr))
+    first, second = grid[_pair_positions(len(grid))]
+    return cell_totals(first * GRID + second, GRID**2, frame.w, wr)
+
+
+def _sums_by_couples(grid: Array, both: Array) -> Array:
+    """The same sums in a third of the passes: a table of two couples of axes holds four pairs."""
+    couples = grid[::2] * GRID
+    couples[: len(grid) // 2] += grid[1::2]
+    left, right = _pair_positions(len(couples), 0)
+    tables = cell_sums(couples[left] * GRID**2 + couples[right], GRID**4, both)
+    halves = _MEMBERS.T @ tables.view(float).reshape(-1, GRID**2, 2 * GRID**2)
+    crossed = np.empty((2, len(couples), len(couples), 2, GRID, 2, GRID))
+    for part in 0, 1:
+        margins = halves.reshape(-1, GRID**2, 2)[:, :, part].dot(_MEMBERS)
+        crossed[part, left, right] = margins.reshape(-1, 2, GRID, 2, GRID)
+    first, second = _pair_positions(len(grid))
+    sums = crossed[:, first // 2, second // 2, first % 2, :, second % 2]
+    return sums.reshape(-1, 2, GRID**2).swapaxes(0, 1)
 
 
 def _corners(layout: Layout, pairs: list[tuple[int, int]], sums: Array) -> Leads:
-    weight, total = (sums.reshape(-1, GRID**2) @ _REGIONS).reshape(2, len(pairs), -1)
+    strips = sums.reshape(-1, GRID).dot(RANGES).reshape(-1, GRID, len(_RANGES))
+    weight, total = (RANGES.T @ strips).reshape(2, len(pairs), -1)
     gains = contrast_gains(total, weight, weight, layout.n)
 
     def shape(view: int, _: int) -> Shape:

@@ -3,7 +3,9 @@
 import numpy as np
 
 from r2check._inputs.arrays import Array
-from r2check._verdict.layout import Frame, Layout, cell_sums
+from r2check._verdict.cells import cell_totals
+from r2check._verdict.frame import Frame
+from r2check._verdict.layout import Layout
 from r2check._verdict.probes.base import (
     LEAST_ROWS,
     Leads,
@@ -28,7 +30,7 @@ def _axes(layout: Layout) -> list[int]:
 def _sums(frame: Frame, wr: Array, axes: list[int]) -> list[Array]:
     sizes = [frame.layout.axes[j].size for j in axes]
     return [
-        cell_sums(frame.code[j][None], size, frame.w, wr)[:, 0]
+        cell_totals(frame.code[j][None], size, frame.w, wr)[:, 0]
         for j, size in zip(axes, sizes, strict=True)
     ]
 
@@ -66,9 +68,9 @@ def _slope_pairs(layout: Layout) -> list[tuple[int, int]]:
 
 def _slope_sums(frame: Frame, wr: Array, pairs: list[tuple[int, int]]) -> list[Array]:
     def sums(label: int, number: int) -> Array:
-        z, size = frame.z[number], frame.layout.axes[label].size
+        z, code, size = frame.z[number], frame.code[label], frame.layout.axes[label].size
         wz = frame.weighted(z)
-        return cell_sums(frame.code[label][None], size, frame.w, wr, wz, wz * z, wr * z)[:, 0]
+        return np.array([np.bincount(code, v, size) for v in (frame.w, wr, wz, wz * z, wr * z)])
 
     return [sums(*pair) for pair in pairs]
 

@@ -5,7 +5,8 @@ from functools import reduce
 import numpy as np
 
 from r2check._inputs.arrays import Array
-from r2check._verdict.layout import Frame, Layout
+from r2check._verdict.frame import Frame
+from r2check._verdict.layout import Layout
 from r2check._verdict.probes.base import Leads, Probe, Shape, last_orthogonal, stepwise_gains
 
 SLOPE = "a slope"
@@ -19,15 +20,15 @@ def numeric_axes(layout: Layout) -> list[int]:
 
 def power_sums(frame: Frame, wr: Array, axes: list[int]) -> tuple[Array, Array]:
     """Σwz^k for k up to 6, and Σwrz^k for k up to 3."""
-    powers = np.empty((len(axes), 4, frame.size))
-    powers[:, 0] = 1
-    powers[:, 1] = z = frame.z.stack(axes)
-    np.multiply(z, z, out=powers[:, 2])
-    np.multiply(z, powers[:, 2], out=powers[:, 3])
-    against = np.array([frame.weighted(powers[0, 0]), wr])
-    low = powers @ against.T
-    high = powers[:, 1:] @ frame.weighted(powers[:, 3])[:, :, None]
-    return np.concatenate([low[:, :, 0], high[:, :, 0]], axis=1), low[:, :, 1]
+    z = frame.z.stack(axes)
+    square = z * z
+    cube = square * z
+    heavy_cube, sums = frame.weighted(cube), np.empty((11, len(axes)))
+    sums[0], sums[7] = frame.weights.sum(), wr.sum()
+    for k, power in enumerate((z, square, cube), 1):
+        sums[k], sums[3 + k] = power.dot(frame.weights), np.vecdot(power, heavy_cube)
+        sums[7 + k] = power.dot(wr)
+    return sums[:7].T, sums[7:].T
 
 
 def _polynomial(frame: Frame, axis: int, coef: Array) -> Array:

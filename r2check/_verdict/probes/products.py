@@ -1,11 +1,12 @@
 """Products of two or three axes; and the slopes, or the products, of all the features at once."""
 
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 
 from r2check._inputs.arrays import Array
-from r2check._verdict.layout import Frame, Layout
+from r2check._verdict.frame import Frame
+from r2check._verdict.layout import Layout
 from r2check._verdict.probes.base import Leads, Probe, Shape, best_fit, contrast_gains
 
 # The axes that take part, which bounds the work on wide tables.
@@ -17,7 +18,10 @@ def paired_axes(layout: Layout) -> list[int]:
 
 
 def _product(name: str, axes: list[int]) -> Shape:
-    return Shape(name, tuple(dict.fromkeys(axes)), lambda frame: frame.cut.stack(axes).prod(axis=0))
+    def values(frame: Frame) -> Array:
+        return reduce(np.multiply, [frame.cut[j] for j in axes])
+
+    return Shape(name, tuple(dict.fromkeys(axes)), values)
 
 
 @cache
@@ -33,9 +37,10 @@ def _above_diagonal(count: int) -> Array:
 
 def _pair_sums(frame: Frame, wr: Array, axes: list[int]) -> list[Array]:
     z, cut = frame.z.stack(axes), frame.cut.stack(axes)
-    square, wz = cut * cut, frame.weighted(z)
-    products = [(cut * wr) @ cut.T, frame.weighted(cut) @ cut.T, frame.weighted(square) @ square.T]
-    return [np.array(products), wz @ z.T, wz.sum(axis=1), z @ wr]
+    square = cut * cut
+    factors = (cut * wr, cut), (frame.weighted(cut), cut), (frame.weighted(square), square)
+    products = np.array([a.dot(b.T) for a, b in factors])
+    return [products, frame.weighted(z).dot(z.T), z.dot(frame.weights), z.dot(wr)]
 
 
 def _each_pair(layout: Layout, axes: list[int], sums: list[Array]) -> Leads:
@@ -61,11 +66,11 @@ def _pooled(layout: Layout, axes: list[int], sums: list[Array]) -> Leads | None:
     dofs = np.array([len(features), len(features) * (len(features) - 1) // 2])
 
     def lines(frame: Frame) -> Array:
-        return slopes @ frame.z.stack(features)
+        return np.asarray(slopes.dot(frame.z.stack(features)))
 
     def products(frame: Frame) -> Array:
         cut = frame.cut.stack(features)
-        values: Array = ((heights @ cut) * cut).sum(axis=0)
+        values: Array = np.einsum("ij,ij->j", heights.dot(cut), cut)
         return values
 
     def shape(_: int, variant: int) -> Shape:
@@ -95,13 +100,16 @@ def _triples(count: int) -> tuple[Array, Array]:
 def _triple_sums(frame: Frame, wr: Array, axes: list[int]) -> list[Array]:
     # These sums only choose what to confirm, so single precision will do.
     cut = frame.cut.stack(axes).astype(np.float32)
-    first, second = _pairs(len(axes))
-    pairs = cut[first]
-    pairs *= cut[second]
-    weighted = frame.weighted(cut).astype(np.float32, copy=False)
-    moments = pairs @ np.concatenate([cut * wr.astype(np.float32), weighted]).T
+    count, done = len(axes), 0
+    pairs = np.empty((count * (count - 1) // 2, frame.size), np.float32)
+    for first in range(count - 1):
+        np.multiply(
+            cut[first], cut[first + 1 :], out=pairs[done : (done := done + count - 1 - first)]
+        )
+    weighted = cut if frame.w is None else cut * frame.w.astype(np.float32)
+    moments = pairs.dot(np.concatenate([cut * wr.astype(np.float32), weighted]).T)
     pairs *= pairs
-    return [moments.astype(float), (pairs @ (weighted * cut).T).astype(float)]
+    return [moments.astype(float), pairs.dot((weighted * cut).T).astype(float)]
 
 
 def _each_triple(layout: Layout, axes: list[int], sums: list[Array]) -> Leads:

@@ -6,7 +6,9 @@ import numpy as np
 
 from r2check._inputs.arrays import Array
 from r2check._verdict.axes import STEPS
-from r2check._verdict.layout import Frame, Layout, cell_sums
+from r2check._verdict.cells import cell_sums
+from r2check._verdict.frame import Frame
+from r2check._verdict.layout import Layout
 from r2check._verdict.probes.base import Leads, Probe, Shape
 
 # Bins an axis, by the most rows that they serve. Wide tables stop at the second.
@@ -29,8 +31,7 @@ def _bins(layout: Layout) -> int:
 
 def _sums(frame: Frame, wr: Array, axes: list[int]) -> Array:
     bins = _bins(frame.layout)
-    sums: Array = cell_sums(frame.steps.stack(axes) // (STEPS // bins), bins, wr)[0]
-    return sums
+    return cell_sums(frame.steps.stack(axes) >> int(math.log2(STEPS / bins)), bins, wr)
 
 
 def _leads(layout: Layout, axes: list[int], sums: Array) -> Leads:
@@ -46,7 +47,7 @@ def _leads(layout: Layout, axes: list[int], sums: Array) -> Leads:
         nudge = (before - after) / 2 / min(before - 2 * top + after, -1e-9 * top)
         turn = 2 * np.pi * (peak + np.clip(nudge, -0.5, 0.5)) / _OVERSAMPLING
         phase = np.angle(sums[view] @ np.exp(-1j * turn * np.arange(0.5, bins) / bins))
-        rate = turn * axis.steps_per_unit / STEPS
+        rate = turn * axis.steps_per_score / axis.scale / STEPS
 
         def values(frame: Frame) -> Array:
             wave: Array = np.cos((frame.values[j] - axis.low) * rate + phase)
