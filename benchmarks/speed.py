@@ -36,8 +36,10 @@ def seconds(*calls):
     """The best time of each call, taking turns so that they share any noise on the machine."""
     timers = list(map(timeit.Timer, calls))
     firsts = [timer.timeit(1) for timer in timers]
-    loops = [max(1, int(0.01 / first)) for first in firsts]
-    rounds = 2 if max(firsts) > 1 else 5
+    if max(firsts) < 0.5:  # a first call also pays for imports and tables
+        firsts = [timer.timeit(1) for timer in timers]
+    loops = [max(1, int(0.02 / first)) for first in firsts]
+    rounds = 2 if max(firsts) > 1 else 7
     times = [[t.timeit(k) / k for t, k in zip(timers, loops, strict=True)] for _ in range(rounds)]
     return np.min(times, axis=0)
 

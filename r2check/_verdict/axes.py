@@ -22,6 +22,8 @@ _OFF_ROUND = 0.99987654
 FURTHEST = 1e6
 # Values are treated as levels if they have at least this many rows each on average.
 _ROWS_PER_LEVEL = 3
+# With more rows, values that share a cell share a code. Time keeps its moments for longer.
+_EVERY_VALUE_UP_TO = 1000
 _OTHER = "(rare levels)"
 
 
@@ -105,9 +107,11 @@ class Missing(Labels):
 class Numbers(Axis):
     """Ordered values in `cells` cells of about equal counts. Missing values get one cell more."""
 
-    def __init__(self, profile: Profile, column: int, tally: Tally, cells: int) -> None:
+    def __init__(
+        self, profile: Profile, column: int, tally: Tally, cells: int, is_time: bool
+    ) -> None:
         self.name, self.column, self.is_date = profile.name, column, profile.is_date
-        knots, counts, rows = tally.knots, tally.counts, int(tally.cumulative[-1])
+        knots, counts, rows = tally.knots, tally.counts.astype(float), tally.cumulative.item(-1)
         self.distinct, self.has_missing = tally.distinct, tally.missing > 0
         self.has_levels = tally.exact and _ROWS_PER_LEVEL * self.distinct <= rows
         self._measure(tally, counts, rows)
@@ -118,12 +122,12 @@ class Numbers(Axis):
         middles *= cells * _OFF_ROUND / length
         cell_of = (middles + (cells * (1 - _OFF_ROUND) / 2 + 1e-9)).astype(np.intp)
         self.lows = knots if tally.exact else np.append(tally.lowest, knots[:-1])
-        if rows > MOST_KNOTS and not self.has_levels:
-            last = np.flatnonzero(np.diff(cell_of, append=cells))
+        if rows > (MOST_KNOTS if is_time else _EVERY_VALUE_UP_TO) and not self.has_levels:
+            first = np.concatenate([[0], (cell_of[1:] > cell_of[:-1]).nonzero()[0] + 1, [0]])
             knots, cell_of, self.lows = (
-                knots[last],
-                cell_of[last],
-                self.lows[np.append(0, last[:-1] + 1)],
+                knots[first[1:] - 1],
+                cell_of[first[:-1]],
+                self.lows[first[:-1]],
             )
         self.highs = knots
         self.cell_of, self.grid_of = cell_of, cell_of // (cells // GRID)
@@ -140,16 +144,19 @@ class Numbers(Axis):
     def _measure(self, tally: Tally, counts: Array, rows: int) -> None:
         """The range, centre and scale, leaving out the extreme 0.5% at each end."""
         knots, ends = tally.knots, (rows // 200 + 1, rows - rows // 200)
-        low, high = knots[tally.cumulative.searchsorted(ends)].tolist()
-        if low == high:
-            low, high = float(knots[0]), float(knots[-1])
-        self.low, self.span = low, high - low
-        inner = (knots.clip(low, high) - low) / self.span
+        first, last = tally.cumulative.searchsorted(ends).tolist()
+        if first == last:
+            first, last = 0, len(knots) - 1
+        self.low = low = knots.item(first)
+        self.span = knots.item(last) - low
+        inner = knots - low
+        inner[:first], inner[last:] = 0, self.span
+        inner /= self.span
         middle = float(inner.dot(counts)) / rows
         inner -= middle
         spread = math.sqrt(inner.dot(inner * counts) / rows)
         self.centre, self.scale = low + middle * self.span, spread * self.span
-        self.reach = max(float(knots[-1]) - self.centre, self.centre - tally.lowest) / self.scale
+        self.reach = max(knots.item(-1) - self.centre, self.centre - tally.lowest) / self.scale
         self.steps_per_score = STEPS * _OFF_ROUND * spread
         self.central_step = STEPS * _OFF_ROUND * ((self.centre - low) / self.span)
 
@@ -203,7 +210,7 @@ def steps_of(z: Array, per_score: Array | float, central: Array | float) -> Arra
     return np.asarray(place.clip(0.0, STEPS - 1.0, out=place).astype(np.intp))
 
 
-def axes_of(profile: Profile, column: int, cells: int) -> list[Axis]:
+def axes_of(profile: Profile, column: int, cells: int, is_time: bool) -> list[Axis]:
     """No axis for a constant column or the target itself, and two for a numeric one with gaps."""
     if profile.is_target:
         return []
@@ -211,7 +218,9 @@ def axes_of(profile: Profile, column: int, cells: int) -> list[Axis]:
     if isinstance(values, Counter):
         labels = Labels(profile.name, column, values)
         return [labels] if labels.size > 1 else []
-    axes: list[Axis] = [Numbers(profile, column, values, cells)] if len(values.knots) > 1 else []
+    axes: list[Axis] = (
+        [Numbers(profile, column, values, cells, is_time)] if len(values.knots) > 1 else []
+    )
     if values.missing and values.distinct:
         axes.append(Missing(profile.name, column))
     return axes

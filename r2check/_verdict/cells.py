@@ -5,7 +5,7 @@ import numpy as np
 from r2check._inputs.arrays import Array
 
 # With rows this few and views this many, one call for all the views beats a call for each.
-_FEW_ROWS, _MANY_VIEWS = 300, 10
+_FEW_ROWS, _MANY_VIEWS = 300, 3
 
 
 def cell_sums(codes: Array, size: int, values: Array) -> Array:
@@ -13,7 +13,7 @@ def cell_sums(codes: Array, size: int, values: Array) -> Array:
     sums = np.zeros((views, size), values.dtype)
     if rows < _FEW_ROWS and views > _MANY_VIEWS:
         flat = codes + np.arange(0, views * size, size)[:, None]
-        np.add.at(sums.ravel(), flat.ravel(), np.tile(values, views))
+        np.add.at(sums.ravel(), flat.ravel(), np.concatenate([values] * views))
     else:
         for view in range(views):
             np.add.at(sums[view], codes[view], values)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from itertools import accumulate
 from types import EllipsisType
 from typing import TYPE_CHECKING
 
@@ -28,7 +29,7 @@ class Rulers:
     def __init__(self, axes: list[Axis]) -> None:
         lines = np.array([(a.centre, a.scale, a.steps_per_score, a.central_step) for a in axes])
         self.centre, self.scale, self.rate, self.start = lines.reshape(-1, 4).T[:, :, None]
-        self.first_code = np.cumsum([0, *(axis.size for axis in axes)])[:-1, None]
+        self.first_code = np.array([0, *accumulate(axis.size for axis in axes)])[:-1, None]
         self.cell_of = np.concatenate([axis.cell_of for axis in axes] or [[]])
         self.grid_of = np.concatenate([axis.grid_of for axis in axes] or [[]]).astype(np.int16)
         self.has_missing = any(axis.has_missing for axis in axes)

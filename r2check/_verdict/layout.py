@@ -39,7 +39,10 @@ class Layout:
             and profiles[1].importance > 1 - 1e-12
             and not profiles[1].is_target
         )
-        each = [axes_of(profiles[j], j, self.cells) for j in range(first, len(profiles))]
+        clock = len(profiles) - 1 if found.has_time else None
+        each = [
+            axes_of(profiles[j], j, self.cells, j == clock) for j in range(first, len(profiles))
+        ]
         self.axes: list[Axis] = [axis for axes in each for axis in axes]
         self.rulers = Rulers(self.axes)
         self.numeric = [j for j, axis in enumerate(self.axes) if isinstance(axis, Numbers)]
@@ -47,8 +50,7 @@ class Layout:
         self.scored = [
             j for j, axis in enumerate(self.axes) if isinstance(axis, Numbers) or axis.size == 2
         ]
-        timed = [j for j in self.numeric if self.axes[j].column == len(profiles) - 1]
-        self.time = timed[0] if timed and found.has_time else None
+        self.time = next((j for j in self.numeric if self.axes[j].column == clock), None)
         self.shares = self._shares_of_alpha()
         self.cluster_of = None
         if found.groups is not None:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 from scipy.special import stdtr
 
 from r2check._inputs.sources import InMemory, Source
@@ -188,12 +187,13 @@ def _rounded_up(value: float) -> float:
 
 def _check_limits(m: Moments, influence: Any, limits: Limits, verdict: Verdict) -> None:
     checks = (
-        ("min_r2", "R²", limits.min_r2, verdict.interval, 1),
-        ("max_rmse", "RMSE", limits.max_rmse, rmse_bounds(m, influence), -1),
+        ("min_r2", "R²", limits.min_r2, lambda: verdict.interval, 1),
+        ("max_rmse", "RMSE", limits.max_rmse, lambda: rmse_bounds(m, influence), -1),
     )
-    for name, score, limit, interval, better in checks:
+    for name, score, limit, bounds, better in checks:
         if limit is None:
             continue
+        interval = bounds()
         if better * interval.estimate < better * limit:
             side, gap = "below" if better > 0 else "above", abs(interval.estimate - limit)
             message = f"{score} {interval.estimate:.4g} is {side} {name}={limit:g}, by {gap:.2g}."
@@ -216,6 +216,6 @@ def _lack_of_skill(m: Moments) -> str | None:
     if m.r2 <= 1e-12:
         return f"R² {m.r2 if m.r2 < -1e-12 else 0:.3g} is no better than predicting the mean"
     df, r = max(m.effective_rows - 2, 1e-9), m.correlation
-    if stdtr(df, -r * np.sqrt(df / max(1 - r * r, 1e-300))) > _SKILL_ALPHA:
+    if stdtr(df, -r * math.sqrt(df / max(1 - r * r, 1e-300))) > _SKILL_ALPHA:
         return f"the predictions' correlation with y_true, {r:.2g}, could be chance"
     return None

@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 
 from r2check._inputs.arrays import Array
+from r2check._verdict.cells import cell_sums
 from r2check._verdict.frame import Frame
 from r2check._verdict.layout import Layout
 
@@ -48,8 +49,9 @@ def smooth_curve(layout: Layout, alpha: float) -> SmoothCurve | None:
 
 def _best(frame: Frame, axes: list[int], level: float) -> SmoothCurve | None:
     if all(frame.layout.axes[j].distinct == frame.size for j in axes):  # the usual case, at once
-        steps = np.diff(frame.r[frame.code.stack(axes).argsort(axis=1)])
-        runs = 1 + (steps[:, 1:] * steps[:, :-1] <= 0).sum(axis=1).min()
+        ordered = cell_sums(frame.code.stack(axes), frame.size, frame.r)
+        steps = ordered[:, 1:] - ordered[:, :-1]
+        runs = 1 + min((steps[:, 1:] * steps[:, :-1] <= 0).sum(axis=1).tolist())
         if _chance_of_runs(frame.size)[runs] >= level:
             return None
     # Axes that put the rows in one order are one test. A feature gives the better name.

@@ -8,7 +8,7 @@ import numpy as np
 
 from r2check._inputs.arrays import Array, require_bounded
 from r2check._inputs.columns import Column, SparseValues
-from r2check._inputs.pairs import Pair
+from r2check._inputs.pairs import BLOCK_ROWS, Pair
 from r2check._inputs.tables import Table
 from r2check._inputs.threads import in_threads
 from r2check._metrics.moments import EVERYTHING, PREDICTION, TARGET, Moments, summarise
@@ -73,7 +73,9 @@ def _tally(values: Array, cumulative: Array | None, missing: int) -> Tally:
     tie = _NEAR_TIE * values.item(-1 - trim) - _NEAR_TIE * values.item(trim)
     is_last = np.empty(len(values), bool)
     is_last[-1] = True
-    np.greater(values[1:], values[:-1] + tie, out=is_last[:-1])
+    for start in range(0, len(values), BLOCK_ROWS):
+        block = values[start : start + BLOCK_ROWS + 1]
+        np.greater(block[1:], block[:-1] + tie, out=is_last[start : start + len(block) - 1])
     distinct = int(np.count_nonzero(is_last))
     if distinct <= MOST_KNOTS:
         ends = is_last.nonzero()[0]

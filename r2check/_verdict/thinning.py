@@ -1,13 +1,14 @@
 """A few of the rows, for pictures: evenly spaced, plus the extremes, and the same every time."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from r2check._inputs.arrays import Array
 from r2check._inputs.pairs import Pair
 
-_EVEN, _EXTREMES = 1000, 10
+_EVEN, _EXTREMES = 1000, 20
 # Stepping by the golden ratio cannot fall into step with a pattern in the rows.
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -31,14 +32,20 @@ def thinned(y: Array, pred: Array, x: Array, missed: Array | None, total_rows: i
     """This block's part of the picture of `total_rows` rows."""
 
     def pick(rows: Array | slice) -> Array:
-        shape = np.full(len(y[rows]), np.nan) if missed is None else missed[rows]
-        return np.array([y[rows], pred[rows], x[rows], shape], float)
+        points = np.array([v[rows] for v in (y, pred, x, y if missed is None else missed)], float)
+        if missed is None:
+            points[3] = np.nan
+        return points
 
     if total_rows <= _EVEN or not len(y):
         return Points(pick(slice(None)), np.empty((4, 0)))
     count = -(-_EVEN * len(y) // total_rows)
-    even = (np.arange(count) * _GOLDEN % 1 * len(y)).astype(int)
-    return Points(pick(np.unique(even)), pick(_extreme_rows(y, pred, x)))
+    return Points(pick(_even_rows(count, len(y))), pick(_extreme_rows(y, pred, x)))
+
+
+@lru_cache(maxsize=8)
+def _even_rows(count: int, rows: int) -> Array:
+    return np.unique((np.arange(count) * _GOLDEN % 1 * rows).astype(int))
 
 
 def thinned_pair(total_rows: int, pair: Pair) -> Points:
@@ -46,8 +53,11 @@ def thinned_pair(total_rows: int, pair: Pair) -> Points:
 
 
 def _extreme_rows(y: Array, pred: Array, x: Array) -> Array:
-    if len(y) <= 2 * _EXTREMES:
+    if len(y) <= _EXTREMES:
         return np.arange(len(y))
-    order = np.argpartition(np.subtract(y, pred, dtype=float), [_EXTREMES, -_EXTREMES])
-    ends = [find(v) for v in (y, pred, np.nan_to_num(x)) for find in (np.argmin, np.argmax)]
-    return np.unique(np.concatenate([order[:_EXTREMES], order[-_EXTREMES:], ends]))
+    sizes = np.subtract(y, pred, dtype=float)
+    rows = {sizes.argmin(), sizes.argmax()}
+    rows.update(np.abs(sizes, out=sizes).argpartition(-_EXTREMES)[-_EXTREMES:].tolist())
+    for values in y, pred, np.nan_to_num(x) if np.isnan(x[x.argmin()]) else x:
+        rows |= {values.argmin(), values.argmax()}
+    return np.array(sorted(rows))

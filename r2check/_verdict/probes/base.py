@@ -34,7 +34,7 @@ class Shape:
     pooled: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Leads:
     """The best shape of each view: the squared error that it removes, and how to build it.
 
@@ -66,8 +66,12 @@ class Probe:
 
 def contrast_gains(total: Array, mass: Array, square: Array, n: int) -> Array:
     """The gain of each centred shape f, from Σwfr, Σwf and Σwf²."""
-    spread = square - mass * mass / n
-    gains: Array = total * total / np.where(spread > LEAST_ROWS, spread, np.inf)
+    spread = mass * mass
+    spread *= -1 / n
+    spread += square
+    spread[spread <= LEAST_ROWS] = np.inf
+    gains: Array = total * total
+    gains /= spread
     return gains
 
 
@@ -85,8 +89,10 @@ def stepwise_gains(gram: Array, moment: Array) -> Array:
 
 
 def best_fit(gram: Array, moment: Array) -> Array:
-    ridge = np.diag(_RIDGE * (gram.diagonal() + gram[0, 0]))
-    return np.asarray(dgesv(gram + ridge, moment)[2])
+    ridged = gram.copy()
+    diagonal = ridged.ravel()[:: len(gram) + 1]
+    diagonal += _RIDGE * (diagonal + diagonal.item(0))
+    return np.asarray(dgesv(ridged, moment)[2])
 
 
 def last_orthogonal(gram: Array) -> Array:
@@ -101,7 +107,7 @@ def cell_means(weight: Array, total: Array) -> Array:
 
 def between_cells(weight: Array, total: Array) -> tuple[Array, Array]:
     """The analysis of variance of each view: its gain and degrees of freedom."""
-    gain = (total * cell_means(weight, total)).sum(axis=-1)
+    gain = np.vecdot(total, cell_means(weight, total))
     return gain, np.maximum((weight > 0).sum(axis=-1) - 1, 1)
 
 

@@ -100,12 +100,12 @@ def _triples(count: int) -> tuple[Array, Array]:
 def _triple_sums(frame: Frame, wr: Array, axes: list[int]) -> list[Array]:
     # These sums only choose what to confirm, so single precision will do.
     cut = frame.cut.stack(axes).astype(np.float32)
-    count, done = len(axes), 0
+    count = len(axes)
     pairs = np.empty((count * (count - 1) // 2, frame.size), np.float32)
-    for first in range(count - 1):
-        np.multiply(
-            cut[first], cut[first + 1 :], out=pairs[done : (done := done + count - 1 - first)]
-        )
+    unfilled = pairs
+    for k in range(1, count):
+        np.multiply(cut[k - 1], cut[k:], out=unfilled[: count - k])
+        unfilled = unfilled[count - k :]
     weighted = cut if frame.w is None else cut * frame.w.astype(np.float32)
     moments = pairs.dot(np.concatenate([cut * wr.astype(np.float32), weighted]).T)
     pairs *= pairs
