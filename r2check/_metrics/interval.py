@@ -83,9 +83,15 @@ def r2_influence(m: Moments, pair: Pair) -> Array:
 
 
 def pull_sums(pull: Array, weight: Array | None) -> tuple[float, float]:
-    """Σu² and Σu⁴, where u is a row's weighted share of one sum less its share of the other."""
-    square = (pull if weight is None else pull * weight) ** 2
-    return float(square.sum()), float(square.dot(square))
+    """Σu² and Σu⁴, where u is a row's weighted share of one sum less its share of the other.
+
+    It overwrites `pull`.
+    """
+    if weight is not None:
+        pull *= weight
+    second = float(pull.dot(pull))
+    pull *= pull
+    return second, float(pull.dot(pull))
 
 
 def ratio_margin(influence: Array, n: int, quantile: float) -> float:

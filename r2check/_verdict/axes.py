@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 import numpy as np
 
@@ -111,26 +112,21 @@ class Numbers(Axis):
         self, profile: Profile, column: int, tally: Tally, cells: int, is_time: bool
     ) -> None:
         self.name, self.column, self.is_date = profile.name, column, profile.is_date
-        knots, counts, rows = tally.knots, tally.counts.astype(float), tally.cumulative.item(-1)
+        knots, counts, rows = tally.knots, tally.counts, tally.cumulative.item(-1)
         self.distinct, self.has_missing = tally.distinct, tally.missing > 0
         self.has_levels = tally.exact and _ROWS_PER_LEVEL * self.distinct <= rows
         self._measure(tally, counts, rows)
-        if self.has_levels and self.distinct <= cells:  # a rare level keeps a cell to itself
-            middles, length = np.arange(0.5, self.distinct), self.distinct
+        merged = rows > (MOST_KNOTS if is_time else _EVERY_VALUE_UP_TO) and not self.has_levels
+        # A rare level keeps a cell to itself.
+        if tally.is_untied or (self.has_levels and self.distinct <= cells):
+            cell_of, grid_of, firsts = _even_cells(len(knots), cells, merged)
         else:
-            middles, length = tally.cumulative - counts / 2, rows
-        middles *= cells * _OFF_ROUND / length
-        cell_of = (middles + (cells * (1 - _OFF_ROUND) / 2 + 1e-9)).astype(np.intp)
+            cell_of, grid_of, firsts = _cells(tally.cumulative - counts / 2, rows, cells, merged)
         self.lows = knots if tally.exact else np.append(tally.lowest, knots[:-1])
-        if rows > (MOST_KNOTS if is_time else _EVERY_VALUE_UP_TO) and not self.has_levels:
-            first = np.concatenate([[0], (cell_of[1:] > cell_of[:-1]).nonzero()[0] + 1, [0]])
-            knots, cell_of, self.lows = (
-                knots[first[1:] - 1],
-                cell_of[first[:-1]],
-                self.lows[first[:-1]],
-            )
+        if merged:
+            self.lows, knots = self.lows[firsts[:-1]], knots[firsts[1:] - 1]
         self.highs = knots
-        self.cell_of, self.grid_of = cell_of, cell_of // (cells // GRID)
+        self.cell_of, self.grid_of = cell_of, grid_of
         if self.has_missing:
             self.cell_of, self.grid_of = (
                 np.append(cell_of, cells),
@@ -202,6 +198,25 @@ class Numbers(Axis):
             return f"{self.name} is missing"
         low, high = self.show(self.lows[present.min()]), self.show(self.highs[present.max()])
         return f"{self.name} is {low}" if low == high else f"{self.name} is from {low} to {high}"
+
+
+def _cells(middles: Array, rows: int, cells: int, merged: bool) -> tuple[Array, Array, Array]:
+    """The cell and grid cell of each knot, from its middle rank; and where each cell starts.
+
+    If `merged`, the knots of a cell count as one.
+    """
+    place = middles * (cells * _OFF_ROUND / rows) + (cells * (1 - _OFF_ROUND) / 2 + 1e-9)
+    cell_of = place.astype(np.intp)
+    firsts = cell_of[:0]
+    if merged:
+        firsts = np.concatenate([[0], (cell_of[1:] > cell_of[:-1]).nonzero()[0] + 1, [len(place)]])
+        cell_of = cell_of[firsts[:-1]]
+    return cell_of, cell_of // (cells // GRID), firsts
+
+
+@lru_cache(maxsize=16)
+def _even_cells(knots: int, cells: int, merged: bool) -> tuple[Array, Array, Array]:
+    return _cells(np.arange(0.5, knots), knots, cells, merged)
 
 
 def steps_of(z: Array, per_score: Array | float, central: Array | float) -> Array:

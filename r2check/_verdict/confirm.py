@@ -11,6 +11,7 @@ statistic, so t²/k is referred to F on k degrees of freedom (Scheffé's bound).
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.lapack import dsyev
 from scipy.special import chdtrc, fdtrc
 
 from r2check._inputs.arrays import Array
@@ -21,7 +22,7 @@ from r2check._verdict.probes.base import Shape
 from r2check._verdict.probes.bias import OFFSET
 
 # Residuals are inflated by (1 − h)^-d, with d rising from HC3's 2 to HC4's 4 as leverage grows.
-_LEVERAGE_POWERS = 2, 4
+_LEVERAGE_POWERS = 2.0, 4.0
 # Σa² overstates the variance of a sum of squares a threefold when the noise is normal.
 _KURTOSIS = 3
 # A sample's skewness understates the true one, so it counts this many times.
@@ -71,9 +72,9 @@ def gram_of(layout: Layout, shapes: list[Shape]) -> Array:
 def whitener(gram: Array) -> Array:
     """Rows of coefficients that make orthonormal functions, as many as the rank."""
     size = np.sqrt(np.maximum(gram.diagonal(), 1e-300))
-    values, vectors = np.linalg.eigh(gram / size / size[:, None])
-    kept = values > 1e-11
-    rows: Array = (vectors[:, kept] / np.sqrt(values[kept])).T / size
+    values, vectors, _ = dsyev(gram / size / size[:, None])
+    lost = values.searchsorted(1e-11)
+    rows: Array = (vectors[:, lost:] / np.sqrt(values[lost:])).T / size
     return rows
 
 
@@ -91,19 +92,23 @@ def confirm(layout: Layout, base: list[Shape], shapes: list[Shape], gram: Array)
     mean_leverage = ((len(whiten) + dof * centred) / n)[:, None]
     # Among dependent rows, a rich family would absorb the very noise that is being measured.
     removed = b * centred * ~(layout.dependent & (dof > 2))
+    counted = 1.0 * centred[:, None]
 
     def sums(frame: Frame) -> list[Array]:
         rows = _rows(frame, base + shapes)
-        orthonormal = whiten @ rows[:k]
-        rest = rows[k:] - along.T @ orthonormal
-        u = rest[:-1] * scale[:, None]
-        e = rest[-1] - removed[:, None] * u
+        orthonormal = whiten.dot(rows[:k])
+        rest = rows[k:] - along.T.dot(orthonormal)
+        u = rest[:-1]
+        u *= scale[:, None]
+        e = u * -removed[:, None]
+        e += rest[-1]
         u2 = u * u
-        h = u2 * centred[:, None] + np.einsum("ij,ij->j", orthonormal, orthonormal)
+        h = u2 * counted
+        h += np.einsum("ij,ij->j", orthonormal, orthonormal)
         for row, shape in zip(h, shapes, strict=True):
             if shape.dof > 1:
                 row += shape.leverage(frame) if shape.leverage else (shape.dof - 1) / n
-        fourth = np.sum((rows[-1] * rows[-1]) ** 2)
+        fourth = np.vecdot(rows[-1] ** 2, rows[-1] ** 2)
         return [_row_sums(frame, u, u2, e, h, mean_leverage), fourth, *dependence.sums(frame, u, e)]
 
     totals, fourth, *linked = layout.total(sums)
@@ -119,8 +124,10 @@ def confirm(layout: Layout, base: list[Shape], shapes: list[Shape], gram: Array)
 def _row_sums(frame: Frame, u: Array, u2: Array, e: Array, h: Array, mean_leverage: Array) -> Array:
     e2, ue = e * e, u * e
     term = ue * ue
-    power = np.minimum(np.maximum(h / mean_leverage, _LEVERAGE_POWERS[0]), _LEVERAGE_POWERS[1])
-    inflated = term * np.exp(-power * np.log(np.maximum(1 - h, 1e-6)))
+    inflated = np.log((1 - h).clip(1e-6, 2.0))
+    inflated *= (h / -mean_leverage).clip(-_LEVERAGE_POWERS[1], -_LEVERAGE_POWERS[0])
+    np.exp(inflated, out=inflated)
+    inflated *= term
     products = [
         (e2, e),
         (e2, e2),
@@ -131,7 +138,7 @@ def _row_sums(frame: Frame, u: Array, u2: Array, e: Array, h: Array, mean_levera
         (inflated, inflated),
     ]
     floor = frame.weighted(_least_variance(frame))
-    plain = [e2.sum(axis=1), term.sum(axis=1), inflated.sum(axis=1), u2 @ floor]
+    plain = [np.vecdot(e, e), np.vecdot(ue, ue), inflated.sum(axis=1), u2.dot(floor)]
     return np.array(plain + [np.vecdot(a, b) for a, b in products])
 
 

@@ -51,7 +51,7 @@ class Layout:
             j for j, axis in enumerate(self.axes) if isinstance(axis, Numbers) or axis.size == 2
         ]
         self.time = next((j for j in self.numeric if self.axes[j].column == clock), None)
-        self.shares = self._shares_of_alpha()
+        self._shares = self._shares_of_alpha()[:, None]
         self.cluster_of = None
         if found.groups is not None:
             self.cluster_of = {label: k % CLUSTERS for k, label in enumerate(sorted(found.groups))}
@@ -67,8 +67,12 @@ class Layout:
         """Most faults show along the prediction, so it keeps a third however many features come."""
         count = len(self.axes)
         if count <= 3 or self.axes[0].column:
-            return np.full(count, 1 / max(count, 1))
+            return np.array([1 / max(count, 1)] * count)
         return np.array([1 / 3] + [2 / 3 / (count - 1)] * (count - 1))
+
+    def shares_of(self, axes: list[int]) -> Array:
+        """Each axis's part of a probe's alpha, as a column."""
+        return self._shares if len(axes) == len(self.axes) else self._shares[axes]
 
     def number(self, j: int) -> Numbers:
         axis = self.axes[j]

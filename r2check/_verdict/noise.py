@@ -24,7 +24,7 @@ def sums(frame: Frame) -> list[Array]:
     layout = frame.layout
     m = layout.survey.moments
     centred = frame.r - m.e.mean / math.sqrt(m.sse / m.weight)
-    r = centred * frame.root_w
+    r = centred if frame.w is None else centred * frame.root_w
     square, size, ones = r * r, abs(r), np.ones(frame.size)
     z = frame.z.stack(_axes(layout)).reshape(-1, frame.size)
     totals = [
@@ -57,13 +57,16 @@ class Noise:
     @property
     def unequal_along(self) -> tuple[str, bool] | None:
         """The axis that the size of the errors follows (Glejser's test), and whether it grows."""
-        n, (size, square, _), (z, zz, z_size) = self.layout.n, self.totals[0], self.totals[1]
-        spread = np.maximum((zz - z * z / n) * (square - size * size / n), 1e-9)
-        correlation = (z_size - z * size / n) / np.sqrt(spread)
-        if abs(correlation).max(initial=0) < max(_NOTABLE_SPREAD, _CLEAR / math.sqrt(n)):
+        n, (size, square, _) = self.layout.n, self.totals[0].tolist()
+        correlations = [
+            (z_size - z * size / n)
+            / math.sqrt(max((zz - z * z / n) * (square - size * size / n), 1e-9))
+            for z, zz, z_size in self.totals[1].T.tolist()
+        ]
+        if max(map(abs, correlations), default=0) < max(_NOTABLE_SPREAD, _CLEAR / math.sqrt(n)):
             return None
-        best = abs(correlation).round(9).argmax()
-        return self.layout.axes[_axes(self.layout)[best]].name, bool(correlation[best] > 0)
+        best = np.abs(correlations).round(9).argmax()
+        return self.layout.axes[_axes(self.layout)[best]].name, correlations[best] > 0
 
     @property
     def serial_correlation(self) -> float:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -131,19 +132,23 @@ def _finding(layout: Layout, part: Part, axes: tuple[int, ...], totals: Array) -
     return Finding("structure", message, names, min(part.share, 1.0), where, size)
 
 
+@cache
+def _windows_and_tails(cells: int) -> Array:
+    return np.hstack([spans(cells), [np.arange(1, cells), np.full(cells - 1, cells)]])
+
+
 def _worst_region(layout: Layout, axes: tuple[int, ...], totals: Array) -> tuple[str, float, float]:
     """The region that holds the most squared error in its mean, that mean, and its weight."""
     first = layout.axes[axes[0]]
     if len(axes) > 1:
-        for _ in axes:
-            totals = np.tensordot(totals, RANGES, axes=(1, 0))
+        for _ in axes:  # each turn takes the first axis, and puts its ranges last
+            totals = np.moveaxis(totals, 1, -1) @ RANGES
     elif isinstance(first, Numbers):
-        starts, stops = spans(layout.cells)
-        starts = np.append(starts, np.arange(1, layout.cells))
-        stops = np.append(stops, np.full(layout.cells - 1, layout.cells))
-        starts, stops = first.cell_of.searchsorted(starts), first.cell_of.searchsorted(stops)
-        running = np.pad(totals.cumsum(axis=1), ((0, 0), (1, 0)))
-        totals = running[:, stops] - running[:, starts]
+        edges = first.cell_of.searchsorted(np.arange(layout.cells + 1))
+        starts, stops = edges.take(_windows_and_tails(layout.cells))
+        running = np.zeros((2, first.size + 1))
+        totals.cumsum(axis=1, out=running[:, 1:])
+        totals = running.take(stops, axis=1) - running.take(starts, axis=1)
     means = cell_means(*totals)
     held = totals[0] * (means / (abs(means).max() or 1.0)) ** 2 * (totals[0] > LEAST_ROWS)
     best = np.unravel_index(held.round(7).argmax(), held.shape)

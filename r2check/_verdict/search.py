@@ -137,12 +137,14 @@ def _examine(
         # With this many rows a real fault convinces at the first try, so its echoes need no test.
         rest = _beyond(gram, k)
         noise = rest[-1, -1] / layout.n
-        picks = _forward_selection(layout, candidates, gram.diagonal()[k:], rest, lambda *_: noise)
+        picks = _forward_selection(
+            layout, candidates, gram.diagonal()[k:-1], rest, lambda *_: noise
+        )
         kept = sorted(
             {0, *(i for i, _ in picks), *(i for i, c in enumerate(candidates) if c.shape is OFFSET)}
         )
         used = [*range(k), *(k + i for i in kept), -1]
-        candidates, gram = [candidates[i] for i in kept], gram[np.ix_(used, used)]
+        candidates, gram = [candidates[i] for i in kept], gram[used][:, used]
     return candidates, confirm(layout, base, [c.shape for c in candidates], gram)
 
 
@@ -164,19 +166,20 @@ def _forward_selection(
 
     `noise_of` takes a shape's position and the error that would be left beside it.
     """
+    floors = (1e-6 * sizes).tolist()
     while True:
-        options = []
-        for i, candidate in enumerate(candidates):
-            if rest[i, i] > 1e-6 * sizes[i]:
-                gain = float(rest[i, -1] ** 2 / rest[i, i])
-                noise = noise_of(i, max(float(rest[-1, -1]) - gain, 0))
+        options, (*squares, error), products = [], rest.diagonal().tolist(), rest[-1].tolist()
+        for i, (candidate, least) in enumerate(zip(candidates, floors, strict=True)):
+            if squares[i] > least:
+                gain = products[i] ** 2 / squares[i]
+                noise = noise_of(i, max(error - gain, 0))
                 options.append(
-                    (candidate.merit(layout, gain, noise), -i, gain - candidate.shape.dof * noise)
+                    (candidate.merit(gain, noise), -i, gain - candidate.shape.dof * noise)
                 )
         merit, place, gain = max(options, default=(0, 0, 0))
         if merit <= 0 or gain < 1e-4 * layout.n:
             return
-        rest -= np.outer(rest[-place], rest[-place] / rest[-place, -place])
+        rest -= rest[-place, :, None] * (rest[-place] / squares[-place])
         yield -place, float(gain)
 
 
@@ -198,16 +201,16 @@ def _choose(
 
     def noise_of(i: int, left: float) -> float:
         """It was measured with only this shape removed."""
-        return float(evidence.variance[i] * left / max(evidence.left[i], 1e-24))
+        return float(evidence.variance.item(i) * left / max(evidence.left.item(i), 1e-24))
 
     rest, chosen = _beyond(gram, k), []
     sizes = np.where(confirmed, gram.diagonal()[k:-1], np.inf)
     for i, gain in _forward_selection(layout, candidates, sizes, rest, noise_of):
         chosen.append(k + i)
         found.parts.append(Part(candidates[i].shape, gain / n))
-    used = [*range(k), *chosen]
+    used = [*range(k), *chosen, -1]
     base = base + [candidates[i - k].shape for i in chosen]
-    found.terms = regression(base, gram[np.ix_([*used, -1], [*used, -1])])
+    found.terms = regression(base, gram[used][:, used])
     return base, max(float(rest[-1, -1]), 0.0)
 
 

@@ -16,6 +16,7 @@ from r2check._metrics.moments import EVERYTHING, PREDICTION, TARGET, Moments, su
 # A column with more distinct values than this is described by its quantiles.
 MOST_KNOTS = 4096
 _QUANTILES = np.linspace(0, 1, MOST_KNOTS)
+_ONES, _RANKS = np.ones(MOST_KNOTS), np.arange(1, MOST_KNOTS + 1)
 # Values closer than this share of the column's range differ only by rounding.
 _NEAR_TIE = 1e-12
 # When merged partitions hold more labels than this, the rarest are forgotten.
@@ -41,15 +42,24 @@ class Tally:
     exact: bool
 
     @property
+    def is_untied(self) -> bool:
+        """Whether every row is a knot of its own."""
+        return not len(self.knots) or self.cumulative.item(-1) == len(self.knots)
+
+    @property
     def counts(self) -> Array:
-        counts = self.cumulative.copy()
+        if self.is_untied:
+            return _ONES[: len(self.knots)]
+        counts = self.cumulative.astype(float)
         counts[1:] -= self.cumulative[:-1]
         return counts
 
     def merge(self, other: "Tally") -> "Tally":
         values, counts = np.append(self.knots, other.knots), np.append(self.counts, other.counts)
         order = values.argsort()
-        merged = _tally(values[order], counts[order].cumsum(), self.missing + other.missing)
+        merged = _tally(
+            values[order], counts[order].cumsum(dtype=int), self.missing + other.missing
+        )
         merged.lowest = min(self.lowest, other.lowest)
         merged.exact &= self.exact and other.exact
         return merged
@@ -59,9 +69,9 @@ def tally(column: Array, name: str) -> Tally:
     values = np.array(column, float)
     values.sort()
     present = len(values)
-    if present and math.isnan(values[-1]):
+    if present and math.isnan(values.item(-1)):
         present = int(values.searchsorted(np.nan))
-    if present and (math.isinf(values[0]) or math.isinf(values[present - 1])):
+    if present and (math.isinf(values.item(0)) or math.isinf(values.item(present - 1))):
         require_bounded(column, name)
     return _tally(values[:present], None, len(values) - present)
 
@@ -77,6 +87,8 @@ def _tally(values: Array, cumulative: Array | None, missing: int) -> Tally:
         block = values[start : start + BLOCK_ROWS + 1]
         np.greater(block[1:], block[:-1] + tie, out=is_last[start : start + len(block) - 1])
     distinct = int(np.count_nonzero(is_last))
+    if cumulative is None and distinct == len(values) <= MOST_KNOTS:
+        return Tally(values, _RANKS[:distinct], values.item(0), missing, distinct, True)
     if distinct <= MOST_KNOTS:
         ends = is_last.nonzero()[0]
     else:
@@ -181,7 +193,9 @@ def error_sizes(pair: Pair) -> Array:
 
 
 def survey(table: Table, threaded: bool) -> Survey:
-    table.pair.require_finite()
+    moments = summarise(EVERYTHING, table.pair)
+    if not math.isfinite(moments.sse):
+        table.pair.require_finite()
     count = len(table.features)
     # One feature may be the prediction over again; among many, the search needs a ranking.
     prediction = table.pair.pred if count == 1 or count > FEW_FEATURES else None
@@ -194,13 +208,17 @@ def survey(table: Table, threaded: bool) -> Survey:
         )
     )
     for profile, column in zip(profiles[1:], table.features, strict=False):
-        if column.labels is None and len(table) and column.values[:1][0] == table.pair.y[0]:
+        if (
+            column.labels is None
+            and len(table)
+            and column.values[:1].item() == table.pair.y.item(0)
+        ):
             profile.is_target = np.array_equal(column.values[:], table.pair.y)
     sizes = error_sizes(table.pair)
     rows = np.argpartition(sizes, -_WORST_KEPT)[-_WORST_KEPT:] if len(sizes) > _WORST_KEPT else None
     rows = sizes.argsort()[::-1] if rows is None else rows[sizes[rows].argsort()[::-1]]
     return Survey(
-        summarise(EVERYTHING, table.pair),
+        moments,
         tally(table.pair.y, "y_true"),
         profiles,
         None if table.groups is None else set(label_counts(table.groups)),

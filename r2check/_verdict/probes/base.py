@@ -18,7 +18,7 @@ LEAST_ROWS = 1.9
 _RIDGE = 1e-10
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, eq=False)
 class Shape:
     """A function of the rows that the residuals may follow.
 
@@ -97,7 +97,7 @@ def best_fit(gram: Array, moment: Array) -> Array:
 
 def last_orthogonal(gram: Array) -> Array:
     """The coefficients of the last basis function once the others are projected out."""
-    return np.append(-best_fit(gram[:-1, :-1], gram[:-1, -1]), 1.0)
+    return np.array([*-best_fit(gram[:-1, :-1], gram[:-1, -1]), 1.0])
 
 
 def cell_means(weight: Array, total: Array) -> Array:

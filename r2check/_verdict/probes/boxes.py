@@ -42,9 +42,10 @@ def rank_sums(frame: Frame, wr: Array, axes: list[int]) -> Array:
 
 def _windows(layout: Layout, axes: list[int], sums: Array) -> Leads:
     starts, stops = spans(layout.cells)
-    running = np.zeros((2, len(axes), layout.cells + 1))
-    np.cumsum(sums, axis=2, out=running[:, :, 1:])
-    weight, total = running.take(stops, axis=2) - running.take(starts, axis=2)
+    # With the cells first, a window's end is one row to fetch for all the axes.
+    running = np.zeros((layout.cells + 1, 2, len(axes)))
+    sums.transpose(2, 0, 1).cumsum(axis=0, out=running[1:])
+    weight, total = (running.take(stops, 0) - running.take(starts, 0)).transpose(1, 2, 0).copy()
     gains = contrast_gains(total, weight, weight, layout.n)
     counts = [layout.axes[j].distinct for j in axes]
     tests = [min(len(starts), k * (k - 1) / 2) for k in counts]
@@ -56,7 +57,9 @@ def _windows(layout: Layout, axes: list[int], sums: Array) -> Leads:
         name = "a step" if inside[0] else "a local offset"
         return Shape(name, (axis,), lambda frame: inside[frame.cell[axis]])
 
-    return Leads(gains.max(axis=1)[:, None], 1, (layout.shares[axes] / tests)[:, None], shape)
+    return Leads(
+        gains.max(axis=1)[:, None], 1, layout.shares_of(axes) / np.array(tests)[:, None], shape
+    )
 
 
 def _jagged(layout: Layout, axes: list[int], sums: Array) -> Leads | None:
@@ -66,10 +69,10 @@ def _jagged(layout: Layout, axes: list[int], sums: Array) -> Leads | None:
 
     def shape(view: int, _: int) -> Shape:
         axis = axes[view]
-        weight, total = np.pad(sums[:, view], ((0, 0), (0, 1)))
+        weight, total = np.concatenate([sums[:, view], np.zeros((2, 1))], axis=1)
         return means_shape("a pattern", (axis,), lambda frame: frame.cell[axis], weight, total)
 
-    return Leads(gain[:, None], dof[:, None], layout.shares[axes, None], shape)
+    return Leads(gain[:, None], dof[:, None], layout.shares_of(axes), shape)
 
 
 WINDOWS = Probe(0.16, numeric_axes, rank_sums, _windows)

@@ -25,32 +25,34 @@ def _sum_and_difference(size: int) -> tuple[Array, Array]:
 def _normal_equations(layout: Layout, sums: Array, order: int) -> tuple[Array, Array]:
     weight, total = sums @ cosines(layout.cells, 2 * order + 1)
     plus, minus = _sum_and_difference(order + 1)
-    # cos a cos b = (cos(a + b) + cos(a − b))/2
-    return (weight[:, plus] + weight[:, minus]) / 2, total[:, : order + 1]
+    weight /= 2  # cos a cos b = (cos(a + b) + cos(a − b))/2
+    return weight.take(plus, axis=1) + weight.take(minus, axis=1), total[:, : order + 1]
 
 
 def _curve(layout: Layout, gram: Array, moment: Array, order: int) -> Array:
     """The fitted value in each cell, and 0 for missing values."""
     coef = best_fit(gram[: order + 1, : order + 1], moment[: order + 1])
-    return np.append(cosines(layout.cells, order + 1) @ coef, 0.0)
+    curve = np.zeros(layout.cells + 1)
+    cosines(layout.cells, order + 1).dot(coef, out=curve[:-1])
+    return curve
 
 
 def _dofs(layout: Layout, axes: list[int], orders: Array) -> Array:
-    return np.minimum(orders, [[layout.axes[j].distinct - 1] for j in axes])
+    return np.minimum(orders, np.array([layout.axes[j].distinct - 1 for j in axes])[:, None])
 
 
 def _each(layout: Layout, axes: list[int], sums: Array) -> Leads:
     orders = np.array([k for k in _ORDERS if k == 1 or k * _ROWS_PER_COSINE <= layout.n])
     gram, moment = _normal_equations(layout, sums, orders[-1])
-    gains = stepwise_gains(gram, moment).cumsum(axis=1)[:, orders - 1]
+    gains = stepwise_gains(gram, moment).cumsum(axis=1).take(orders - 1, axis=1)
     dofs = _dofs(layout, axes, orders)
 
     def shape(view: int, variant: int) -> Shape:
         curve, axis = _curve(layout, gram[view], moment[view], orders[variant]), axes[view]
         name = "a trend" if not variant else "a curve" if orders[variant] <= 4 else "a pattern"
-        return Shape(name, (axis,), lambda frame: curve[frame.cell[axis]], dofs[view, variant])
+        return Shape(name, (axis,), lambda frame: curve[frame.cell[axis]], dofs.item(view, variant))
 
-    return Leads(gains, dofs, layout.shares[axes, None] / len(orders), shape)
+    return Leads(gains, dofs, layout.shares_of(axes) / len(orders), shape)
 
 
 def _pooled(layout: Layout, axes: list[int], sums: Array) -> Leads | None:
@@ -71,7 +73,7 @@ def _pooled(layout: Layout, axes: list[int], sums: Array) -> Leads | None:
             "curves",
             tuple(features[k] for k in np.argsort(-gains[:, variant])),
             lambda frame: reduce(np.add, (curve[frame.cell[j]] for j, curve in curves.items())),
-            dofs[variant],
+            dofs.item(variant),
             pooled=True,
         )
 

@@ -30,6 +30,8 @@ _ROWS_FOR_COUPLES, _AXES_FOR_COUPLES = 6000, 6
 _SIDES = np.array([2, 3, 4])
 _DOFS = np.append(_SIDES**2 - 1, GRID**2)
 _ROWS_PER_DOF = 4
+# Adds up the gains of the terms that each smooth surface has.
+_NESTED = 1.0 * (np.arange(_DOFS[-2])[:, None] < _DOFS[:-1])
 
 _INNER = [(1, 4), (2, 5), (3, 6), (4, 7), (2, 6), (3, 5)]
 _RANGES = [(0, k) for k in range(1, GRID)] + [(k, GRID) for k in range(1, GRID)] + _INNER
@@ -72,7 +74,7 @@ def _sums(frame: Frame, wr: Array, pairs: list[tuple[int, int]]) -> Array:
     grid = frame.grid.stack(crossed_axes(frame.layout))
     if frame.size >= _ROWS_FOR_COUPLES and len(grid) >= _AXES_FOR_COUPLES:
         return _sums_by_couples(grid, packed(frame.w, wr))
-    first, second = grid[_pair_positions(len(grid))]
+    first, second = grid.take(_pair_positions(len(grid)), axis=0)
     return cell_totals(first * GRID + second, GRID**2, frame.w, wr)
 
 
@@ -108,9 +110,9 @@ def _surfaces(layout: Layout, pairs: list[tuple[int, int]], sums: Array) -> Lead
     size = _BASIS.shape[1]
     gram, moment = (sums[0] @ _BASIS_PRODUCTS).reshape(-1, size, size), sums[1] @ _BASIS
     rough, cells = between_cells(*sums)
-    smooth = stepwise_gains(gram, moment).cumsum(axis=1)[:, _SIDES**2 - 2]
+    smooth = stepwise_gains(gram, moment).dot(_NESTED)
     dofs = np.minimum(_DOFS, cells[:, None])
-    gains = np.concatenate([smooth, rough[:, None]], axis=1) * (dofs * _ROWS_PER_DOF <= layout.n)
+    gains = np.concatenate([smooth, rough[:, None]], axis=1) * (dofs <= layout.n // _ROWS_PER_DOF)
 
     def shape(view: int, variant: int) -> Shape:
         pair = pairs[view]
@@ -119,7 +121,7 @@ def _surfaces(layout: Layout, pairs: list[tuple[int, int]], sums: Array) -> Lead
         used = _SIDES[variant] ** 2
         surface = _BASIS[:, :used] @ best_fit(gram[view, :used, :used], moment[view, :used])
         return Shape(
-            "a pattern", pair, lambda frame: surface[_cell(frame, pair)], dofs[view, variant]
+            "a pattern", pair, lambda frame: surface[_cell(frame, pair)], dofs.item(view, variant)
         )
 
     return Leads(gains, dofs, 1 / gains.size, shape)

@@ -1,5 +1,6 @@
 """A slope, a bend or an S-curve in the value of one axis; or a bend in every feature at once."""
 
+import math
 from functools import reduce
 
 import numpy as np
@@ -42,13 +43,22 @@ def _polynomial(frame: Frame, axis: int, coef: Array) -> Array:
 
 
 def _each(layout: Layout, axes: list[int], sums: tuple[Array, Array]) -> Leads:
-    gram = sums[0][:, _HANKEL]
+    gram = sums[0].take(_HANKEL, axis=1)
 
     def shape(view: int, variant: int) -> Shape:
         coef, axis = last_orthogonal(gram[view, : variant + 2, : variant + 2]), axes[view]
         return Shape(_NAMES[variant], (axis,), lambda frame: _polynomial(frame, axis, coef))
 
-    return Leads(stepwise_gains(gram, sums[1]), 1, layout.shares[axes, None] / 3, shape)
+    return Leads(stepwise_gains(gram, sums[1]), 1, layout.shares_of(axes) / 3, shape)
+
+
+def _bend(powers: list[float], moments: list[float]) -> tuple[float, float, float]:
+    """For z² less its slope on z: that slope, its length, and the residuals' score on it."""
+    s0, s1, s2, s3, s4, *_ = powers
+    skew = s3 - s1 * s2 / s0
+    slope = skew / max(s2 - s1 * s1 / s0, 1e-9)
+    size = math.sqrt(max(s4 - s2 * s2 / s0 - slope * skew, 1e-6 * s4 + 1e-9))
+    return slope, size, (moments[2] - slope * moments[1]) / size
 
 
 def _pooled(layout: Layout, axes: list[int], sums: tuple[Array, Array]) -> Leads | None:
@@ -56,26 +66,23 @@ def _pooled(layout: Layout, axes: list[int], sums: tuple[Array, Array]) -> Leads
     views = [k for k, j in enumerate(axes) if layout.axes[j].column and layout.axes[j].distinct > 2]
     if len(views) < 2:
         return None
-    (s0, s1, s2, s3, s4), (_, r1, r2) = sums[0][views, :5].T, sums[1][views, :3].T
-    slope = (s3 - s1 * s2 / s0) / np.maximum(s2 - s1 * s1 / s0, 1e-9)
-    size = np.sqrt(np.maximum(s4 - s2 * s2 / s0 - slope * (s3 - s1 * s2 / s0), 1e-6 * s4 + 1e-9))
-    score = (r2 - slope * r1) / size
+    powers, moments = sums[0].tolist(), sums[1].tolist()
+    slope, size, score = zip(*(_bend(powers[k], moments[k]) for k in views), strict=True)
 
     def shape(_: int, variant: int) -> Shape:
-        heights = (score if variant else np.ones(len(views))) / size
         terms = [
-            (axes[k], np.array([0, -b, 1]) * h)
-            for k, b, h in zip(views, slope, heights, strict=True)
+            (axes[k], np.array([0, -b, 1]) * ((height if variant else 1) / length))
+            for k, b, length, height in zip(views, slope, size, score, strict=True)
         ]
         return Shape(
             "curves",
-            tuple(axes[views[k]] for k in np.argsort(-abs(score))),
+            tuple(axes[views[k]] for k in np.argsort(-np.abs(score))),
             lambda frame: reduce(np.add, (_polynomial(frame, *term) for term in terms)),
             len(views) if variant else 1,
             pooled=True,
         )
 
-    gains = np.array([[score.sum() ** 2 / len(views), score @ score]])
+    gains = np.array([[sum(score) ** 2 / len(views), math.hypot(*score) ** 2]])
     return Leads(gains, np.array([1, len(views)]), 0.5, shape)
 
 

@@ -77,9 +77,9 @@ def _pooled(layout: Layout, axes: list[int], sums: list[Array]) -> Leads | None:
         size = (heights + heights.T) ** 2 @ np.ones(len(features)) if variant else abs(slopes)
         involved = tuple(features[k] for k in np.argsort(-size))
         name, values = ("interactions", products) if variant else ("slopes", lines)
-        return Shape(name, involved, values, dofs[variant], pooled=True)
+        return Shape(name, involved, values, dofs.item(variant), pooled=True)
 
-    return Leads(np.array([[slopes @ moment, (heights * total).sum()]]), dofs, 0.5, shape)
+    return Leads(np.array([[slopes.dot(moment), np.vdot(heights, total)]]), dofs, 0.5, shape)
 
 
 def _triple_axes(layout: Layout) -> list[int]:

@@ -60,7 +60,7 @@ def _leads(layout: Layout, axes: list[int], sums: Array) -> Leads:
         return Shape(name, (j,), values, dof=2)
 
     # Neighbouring frequencies nearly repeat each other, so half of them count as tests.
-    share = layout.shares[axes, None] / (height.shape[1] / 2)
+    share = layout.shares_of(axes) / (height.shape[1] / 2)
     return Leads(2 / layout.n * height.max(axis=1)[:, None] ** 2, 2, share, shape)
 
 
