@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -119,23 +120,24 @@ class Numbers(Axis):
         merged = rows > (MOST_KNOTS if is_time else _EVERY_VALUE_UP_TO) and not self.has_levels
         # A rare level keeps a cell to itself.
         if tally.is_untied or (self.has_levels and self.distinct <= cells):
-            cell_of, grid_of, firsts = _even_cells(len(knots), cells, merged)
+            cut = _even_cut(len(knots), cells, merged)
         else:
-            cell_of, grid_of, firsts = _cells(tally.cumulative - counts / 2, rows, cells, merged)
-        self.lows = knots if tally.exact else np.append(tally.lowest, knots[:-1])
+            cut = _cut(tally.cumulative - counts / 2, rows, cells, merged)
+        self.cell_of, self.grid_of = cut.cell_of, cut.grid_of
+        self.lows, self.highs = knots if tally.exact else np.append(tally.lowest, knots[:-1]), knots
         if merged:
-            self.lows, knots = self.lows[firsts[:-1]], knots[firsts[1:] - 1]
-        self.highs = knots
-        self.cell_of, self.grid_of = cell_of, grid_of
+            self.lows, self.highs = self.lows[cut.firsts[:-1]], knots[cut.firsts[1:] - 1]
         if self.has_missing:
             self.cell_of, self.grid_of = (
-                np.append(cell_of, cells),
+                np.append(self.cell_of, cells),
                 np.append(self.grid_of, GRID // 2),
             )
         self.size = len(self.cell_of)
-        self._edges = knots.copy()
+        self._edges = self.highs.copy()
         self._edges[-1] = np.inf
-        self._code_of_step = self._step_table() if rows >= _ROWS_FOR_TABLE else None
+        ranked = tally.is_untied and not self.has_missing
+        self._code_of_rank = cut.code_of_knot if ranked else None
+        self._code_of_step = self._step_table() if rows >= _ROWS_FOR_TABLE and not ranked else None
 
     def _measure(self, tally: Tally, counts: Array, rows: int) -> None:
         """The range, centre and scale, leaving out the extreme 0.5% at each end."""
@@ -167,8 +169,11 @@ class Numbers(Axis):
 
     def codes(self, values: Array, steps: Array) -> Array:
         edges = self._edges
-        if self._code_of_step is None:
-            codes: Array = edges.searchsorted(values)
+        if self._code_of_rank is not None and len(values) == len(self._code_of_rank):  # every row
+            codes: Array = np.empty(len(values), np.intp)
+            codes[values.argsort()] = self._code_of_rank
+        elif self._code_of_step is None:
+            codes = edges.searchsorted(values)
         else:
             codes = self._code_of_step.take(steps).astype(np.intp)
             # Few steps hold an edge, and far fewer hold two.
@@ -200,23 +205,34 @@ class Numbers(Axis):
         return f"{self.name} is {low}" if low == high else f"{self.name} is from {low} to {high}"
 
 
-def _cells(middles: Array, rows: int, cells: int, merged: bool) -> tuple[Array, Array, Array]:
-    """The cell and grid cell of each knot, from its middle rank; and where each cell starts.
+@dataclass
+class _Cut:
+    """`firsts` holds the first knot of each code, and then the number of knots."""
 
-    If `merged`, the knots of a cell count as one.
-    """
+    firsts: Array
+    cell_of: Array
+    grid_of: Array
+
+    @cached_property
+    def code_of_knot(self) -> Array:
+        return np.arange(len(self.cell_of)).repeat(np.diff(self.firsts))
+
+
+def _cut(middles: Array, rows: int, cells: int, merged: bool) -> _Cut:
+    """Put each knot in a cell by its middle rank. If `merged`, a cell's knots share a code."""
     place = middles * (cells * _OFF_ROUND / rows) + (cells * (1 - _OFF_ROUND) / 2 + 1e-9)
     cell_of = place.astype(np.intp)
-    firsts = cell_of[:0]
+    is_first = np.ones(len(place) + 1, bool)
     if merged:
-        firsts = np.concatenate([[0], (cell_of[1:] > cell_of[:-1]).nonzero()[0] + 1, [len(place)]])
-        cell_of = cell_of[firsts[:-1]]
-    return cell_of, cell_of // (cells // GRID), firsts
+        is_first[1:-1] = cell_of[1:] > cell_of[:-1]
+    firsts = is_first.nonzero()[0]
+    cell_of = cell_of[firsts[:-1]]
+    return _Cut(firsts, cell_of, cell_of // (cells // GRID))
 
 
 @lru_cache(maxsize=16)
-def _even_cells(knots: int, cells: int, merged: bool) -> tuple[Array, Array, Array]:
-    return _cells(np.arange(0.5, knots), knots, cells, merged)
+def _even_cut(knots: int, cells: int, merged: bool) -> _Cut:
+    return _cut(np.arange(0.5, knots), knots, cells, merged)
 
 
 def steps_of(z: Array, per_score: Array | float, central: Array | float) -> Array:

@@ -44,11 +44,15 @@ class Rulers:
 
 
 class Partition:
-    """A table, with its labels matched to those of the layout."""
+    """A table, with its labels matched to those of the layout.
+
+    If `codes` is a dict, each block leaves its codes there, under its first row.
+    """
 
     def __init__(self, layout: "Layout", table: Table) -> None:
         self.table, self.columns = table, table.columns()
         self.prepared = [axis.prepare(self.columns[axis.column]) for axis in layout.axes]
+        self.codes: dict[int, Array] | None = None
         self.clusters = None
         if layout.cluster_of is not None and table.groups:
             known = layout.cluster_of
@@ -69,6 +73,8 @@ class _Form(dict[Which, Array]):
 
     def stack(self, axes: list[int]) -> Array:
         """A row for each of these axes, which are in order."""
+        if axes and len(axes) == self._count:
+            return self[...]
         if not axes or (... not in self and 2 * len(axes) < self._count):
             return np.array([self[j] for j in axes])
         adjacent = axes[-1] - axes[0] < len(axes)
@@ -97,10 +103,16 @@ class Frame:
             return np.array(list(map(stored, range(count))) if j is ... else stored(j), float)
 
         def code(j: Which) -> Array:
-            if j is ...:
-                each = zip(axes, values[j], steps[j], strict=True)
-                return np.array([axis.codes(*forms) for axis, *forms in each])
-            return axes[j].codes(values[j], steps[j])
+            kept = partition.codes
+            if kept and part.start in kept:
+                return kept[part.start][j].astype(np.intp)
+            if j is not ...:
+                return axes[j].codes(values[j], steps[j])
+            each = zip(axes, values[j], steps[j], strict=True)
+            found = np.array([axis.codes(*forms) for axis, *forms in each])
+            if kept is not None:
+                kept[part.start] = found.astype(np.min_scalar_type(max(a.size for a in axes)))
+            return found
 
         cut = _CUT if layout.n > _FEW_ROWS else _CUT_IF_FEW
         self.values = values = _Form(count, read)

@@ -7,7 +7,7 @@ is then a share of the squared error.
 import math
 from collections.abc import Callable
 from copy import copy
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,8 @@ from r2check._verdict.survey import Survey
 _CELLS = (1000, 64), (50_000, 256), (math.inf, 512)
 # Blocks stay in cache, but never get so short that Python's overhead shows.
 _BLOCK_VALUES, _BLOCK_ROWS = 200_000, (2048, 16_384)
+# Codes are slow to find and small to keep, unless a table is wide.
+_MOST_AXES_KEPT = 64
 # Groups are folded into this many clusters. A union of independent groups is still independent.
 CLUSTERS = 4096
 
@@ -59,9 +61,13 @@ class Layout:
         self._block_rows = min(
             max(_BLOCK_VALUES // (len(self.axes) + 1), _BLOCK_ROWS[0]), _BLOCK_ROWS[1]
         )
+        # Rows in memory keep what one pass has worked out for the next.
+        self._held = Partition(self, rows.part) if isinstance(rows, InMemory) else None
         self._only: Frame | None = None
-        if isinstance(rows, InMemory) and self.n <= self._block_rows:
-            self._only = self.whole(rows.part)
+        if self._held and self.n <= self._block_rows:
+            self._only = Frame(self, self._held, slice(None))
+        elif self._held and len(self.axes) <= _MOST_AXES_KEPT:
+            self._held.codes = {}
 
     def _shares_of_alpha(self) -> Array:
         """Most faults show along the prediction, so it keeps a third however many features come."""
@@ -84,9 +90,11 @@ class Layout:
         """The axes that the prediction follows most closely, in their own order."""
         if len(among) <= most:
             return among
-        profiles = self.survey.profiles
-        ranked = sorted(among, key=lambda j: -round(profiles[self.axes[j].column].importance, 9))
-        return sorted(ranked[:most])
+        return sorted(sorted(among, key=self._remoteness.__getitem__)[:most])
+
+    @cached_property
+    def _remoteness(self) -> list[float]:
+        return [-round(self.survey.profiles[axis.column].importance, 9) for axis in self.axes]
 
     def total(self, sums: Callable[[Frame], Any], merge: Callable[[Any, Any], Any] = add) -> Any:
         """One pass over the rows."""
@@ -101,7 +109,7 @@ class Layout:
         spread = in_threads if isinstance(rows, InMemory) else map
 
         def over_blocks(table: Table) -> Any:
-            partition, size = Partition(self, table), self._block_rows
+            partition, size = self._held or Partition(self, table), self._block_rows
             blocks = [slice(start, start + size) for start in range(0, len(table), size)]
             each = spread(lambda block: sums(Frame(self, partition, block)), blocks)
             return reduce(merge_present, each, None)
@@ -111,7 +119,7 @@ class Layout:
     def over(self, rows: Source[Table]) -> "Layout":
         """The same axes and scaling, on some of the rows."""
         other = copy(self)
-        other.rows, other._only = rows, None
+        other.rows, other._held, other._only = rows, None, None
         return other
 
     def whole(self, table: Table) -> Frame:

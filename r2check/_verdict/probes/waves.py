@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.fft import rfft
 
 from r2check._inputs.arrays import Array
 from r2check._verdict.axes import STEPS
@@ -37,15 +38,15 @@ def _sums(frame: Frame, wr: Array, axes: list[int]) -> Array:
 def _leads(layout: Layout, axes: list[int], sums: Array) -> Leads:
     bins = sums.shape[1]
     first, stop = _OVERSAMPLING, _OVERSAMPLING * min(bins, layout.n) // _PER_PERIOD + 1
-    spectrum = np.fft.rfft(sums, _OVERSAMPLING * bins)
+    spectrum = rfft(sums.astype(np.float32), _OVERSAMPLING * bins)  # enough to find a peak
     height = abs(spectrum[:, first:stop])
 
     def shape(view: int, _: int) -> Shape:
         j, axis = axes[view], layout.number(axes[view])
-        peak = first + int((height[view] / height[view].max()).round(9).argmax())
-        before, top, after = abs(spectrum[view, peak - 1 : peak + 2])
+        peak = first + int((height[view] / height[view].max()).round(5).argmax())
+        before, top, after = abs(spectrum[view, peak - 1 : peak + 2]).tolist()
         nudge = (before - after) / 2 / min(before - 2 * top + after, -1e-9 * top)
-        turn = 2 * np.pi * (peak + np.clip(nudge, -0.5, 0.5)) / _OVERSAMPLING
+        turn = 2 * np.pi * (peak + min(max(nudge, -0.5), 0.5)) / _OVERSAMPLING
         phase = np.angle(sums[view] @ np.exp(-1j * turn * np.arange(0.5, bins) / bins))
         rate = turn * axis.steps_per_score / axis.scale / STEPS
 
@@ -61,7 +62,7 @@ def _leads(layout: Layout, axes: list[int], sums: Array) -> Leads:
 
     # Neighbouring frequencies nearly repeat each other, so half of them count as tests.
     share = layout.shares_of(axes) / (height.shape[1] / 2)
-    return Leads(2 / layout.n * height.max(axis=1)[:, None] ** 2, 2, share, shape)
+    return Leads(2 / layout.n * height.max(axis=1).astype(float)[:, None] ** 2, 2, share, shape)
 
 
 PERIODS = Probe(0.08, _axes, _sums, _leads)
