@@ -1,9 +1,10 @@
 """Share a pass over rows in memory between a few cores."""
 
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache, reduce
 from typing import Any
 
@@ -16,12 +17,21 @@ _THREADS = min(os.cpu_count() or 1, 4)
 _AT_ONCE = 8 * _THREADS
 # Fixed, so that the last digits of a result do not depend on the number of cores.
 SLICE_ROWS = 2**19
+_ROWS_THAT_WAKE_BLAS = 3000
 _controller = cache(ThreadpoolController)
 
 
+def serial_blas(rows: float = math.inf) -> AbstractContextManager[Any]:
+    """On blocks that fit in cache, BLAS's own threads only spin and take the cores from ours."""
+    if rows < _ROWS_THAT_WAKE_BLAS:
+        return nullcontext()
+    limit: AbstractContextManager[Any] = _controller().limit(limits=1, user_api="blas")
+    return limit
+
+
 def in_threads(work: Callable[[Any], Summary], items: Sequence[Any]) -> Iterator[Summary]:
-    """`map`, in order. BLAS is held to one thread meanwhile, or its own would fight ours."""
-    with _controller().limit(limits=1, user_api="blas"), ThreadPoolExecutor(_THREADS) as pool:
+    """`map`, in order."""
+    with serial_blas(), ThreadPoolExecutor(_THREADS) as pool:
         for start in range(0, len(items), _AT_ONCE):
             yield from pool.map(work, items[start : start + _AT_ONCE])
 

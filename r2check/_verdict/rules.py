@@ -10,6 +10,7 @@ from scipy.special import stdtr
 
 from r2check._inputs.sources import InMemory, Source
 from r2check._inputs.tables import Table
+from r2check._inputs.threads import serial_blas
 from r2check._metrics.interval import Interval, r2_bounds, r2_influence, rmse_bounds
 from r2check._metrics.moments import Moments
 from r2check._records import Finding
@@ -54,6 +55,11 @@ class Verdict:
 
 
 def judge(rows: Source[Table], limits: Limits) -> Verdict:
+    with serial_blas(len(rows.part) if isinstance(rows, InMemory) else 0):
+        return _judge(rows, limits)
+
+
+def _judge(rows: Source[Table], limits: Limits) -> Verdict:
     remarks: list[str] = []
     if isinstance(rows, InMemory):
         table, kept = rows.part, fullest_features(rows.part)
