@@ -15,7 +15,7 @@ from r2check._inputs.arrays import Array, require_same_index
 from r2check._inputs.pairs import Pair, read_pair
 from r2check._inputs.sources import InMemory, add, source
 from r2check._inputs.threads import SLICE_ROWS, Sliced
-from r2check._metrics.interval import pull_sums, ratio_margin
+from r2check._metrics.interval import pull_sums, ratio_margin, squares
 from r2check._metrics.moments import SQUARED, TARGET, Moments, moments
 from r2check._metrics.rounding import rounding_error
 from r2check._records import Record
@@ -56,8 +56,10 @@ def _read(arguments: dict[str, Any]) -> tuple[Pair, Pair]:
 def _influence(new: Moments, old: Moments, pairs: tuple[Pair, Pair]) -> Array:
     total = np.zeros(2)
     for (y, a, w), (_, b, _) in zip(pairs[0].blocks(), pairs[1].blocks(), strict=True):
-        pull = ((y - a) / new.rmse) ** 2 - ((y - b) / old.rmse) ** 2
-        total += pull_sums(pull / new.weight, None if w is None else w / new.weight_unit)
+        pull = squares(y - a, new.rmse)
+        pull -= squares(y - b, old.rmse)
+        pull /= new.weight
+        total += pull_sums(pull, None if w is None else w / new.weight_unit)
     return total
 
 
@@ -86,8 +88,10 @@ def assert_no_worse(
     )
     if isinstance(rows, InMemory) and len((pairs := rows.part)[0].y) > 2 * SLICE_ROWS:
         rows = Sliced(lambda part: (pairs[0].take(part), pairs[1].take(part)), len(pairs[0].y))
-    new, old = (moments(rows.map(itemgetter(k)), SQUARED | TARGET) for k in (0, 1))
-    rounding = max(rounding_error(new), rounding_error(old))
+    new = moments(rows.map(itemgetter(0)), SQUARED | TARGET)
+    old = moments(rows.map(itemgetter(1)), SQUARED)
+    new.rounding = max(new.rounding, old.rounding)
+    rounding = rounding_error(new)
     ratio = max(new.rmse, rounding) / max(old.rmse, rounding) if rounding else 1.0
     factor = 1.0
     if new.n >= LEAST_ROWS and min(new.rmse, old.rmse) > rounding:

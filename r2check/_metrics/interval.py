@@ -77,9 +77,21 @@ def r2_influence(m: Moments, pair: Pair) -> Array:
         if m.unit != 1:
             y, p = y / m.unit, p / m.unit
         weight = None if w is None else w / m.weight_unit
-        error, spread = (y - p) ** 2 / m.sse, (y - m.y.pivot - m.y.shift) ** 2 / m.sst
-        total += [*pull_sums(error - spread, weight), *pull_sums(error - 1 / m.weight, weight)]
+        error = squares(y - p, math.sqrt(m.sse))
+        spread = y - m.y.pivot
+        spread -= m.y.shift
+        spread = squares(spread, math.sqrt(m.sst))
+        spread -= error
+        error -= 1 / m.weight
+        total += [*pull_sums(spread, weight), *pull_sums(error, weight)]
     return total
+
+
+def squares(values: Array, unit: float) -> Array:
+    """(values/unit)², in place."""
+    values /= unit
+    values *= values
+    return values
 
 
 def pull_sums(pull: Array, weight: Array | None) -> tuple[float, float]:

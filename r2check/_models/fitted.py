@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ def unpack(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def _predict(model: Any, X: Any) -> Any:
-    if is_statsmodels(model):
+    if _is_from_statsmodels(model) and hasattr(model, "model"):
         extras = getattr(model.model, "offset", None), getattr(model.model, "exposure", None)
         if any(extra is not None for extra in extras):
             raise ValueError(
@@ -60,18 +61,24 @@ def _predict(model: Any, X: Any) -> Any:
     return model.predict(X)
 
 
-def is_statsmodels(results: Any) -> bool:
-    return type(results).__module__.startswith("statsmodels.") and hasattr(results, "model")
+def _is_from_statsmodels(results: Any) -> bool:
+    return type(results).__module__.startswith("statsmodels.")
 
 
-def families(results: Any) -> set[str]:
+def families(results: Any) -> frozenset[str]:
     """The names of the model's classes. Results themselves are usually anonymous wrappers."""
-    if not is_statsmodels(results):
-        return set()
-    if results.model.endog is None:
+    model = getattr(results, "model", None) if _is_from_statsmodels(results) else None
+    if model is None:
+        return frozenset()
+    if model.endog is None:
         raise ValueError("These results have had remove_data() called. Use them before that.")
-    kinds = {cls.__name__ for cls in type(results.model).__mro__}
-    return kinds & _NO_MEAN or kinds
+    return _class_names(model.__class__)
+
+
+@cache
+def _class_names(kind: type) -> frozenset[str]:
+    names = frozenset(cls.__name__ for cls in kind.__mro__)
+    return names & _NO_MEAN or names
 
 
 def _read(results: Any) -> Fitted:

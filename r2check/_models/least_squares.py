@@ -60,7 +60,8 @@ def fit(
     matrix, labels = _matrix(X), column_labels(X)
     require_length(matrix, "X", rows)
     weight = weights(sample_weight, rows)
-    if not rows or (weight is not None and not weight.any()):
+    used = rows if weight is None else int(np.count_nonzero(weight))
+    if not used:
         raise ValueError("There are no rows to fit: y is empty, or every sample_weight is 0.")
     weight = None if weight is None else weight.astype(float)
     restrictions = read_restrictions(matrix.shape[1], labels, fixed, bounds, constraints)
@@ -76,7 +77,7 @@ def fit(
     model._has_offset = shift is not None
     if not model.rank:  # nothing was estimated, so the 1:1 line gives back x to the last bit
         model.fitted = model.predict(matrix, offset=shift)
-    elif weight is not None and not weight.all():
+    elif weight is not None and used < rows:
         unused = weight == 0
         model.fitted[unused] = model.predict(
             matrix[unused], offset=None if shift is None else shift[unused]

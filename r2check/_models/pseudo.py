@@ -31,7 +31,7 @@ class _Model:
     repeats: Array
     offset: Array | None
 
-    @property
+    @cached_property
     def name(self) -> str:
         return next(c.__name__ for c in type(self.family).__mro__ if "statsmodels" in c.__module__)
 
@@ -54,7 +54,7 @@ class _Model:
             ones = np.ones((len(self.y), 1))
             null = GLM(self.y, ones, self.family, offset=self.offset, var_weights=self.weight)
             mu = null.fit(tol=1e-13).fittedvalues
-        elif not np.ptp(self.y):
+        elif (self.y == self.y[0]).all():
             raise ValueError("The response is constant, so no pseudo-R² is defined.")
         return self.deviance(mu)
 

@@ -73,10 +73,8 @@ class Solution:
 def solve(
     X: Array, y: Array, weight: Array | None, intercept: bool, restrictions: Restrictions | None
 ) -> Solution:
-    with np.errstate(all="ignore"):
-        problem = _Problem(X, y, weight, intercept)
-        if problem.is_in_safe_units():
-            return problem.solve(restrictions)
+    if solution := _solve_if_safe(X, y, weight, intercept, restrictions):
+        return solution
     require_finite(X, "X")
     if weight is not None:
         weight = weight / _unit(weight)
@@ -93,6 +91,14 @@ def solve(
         level=found.level * y_unit,
         units=x_unit,
     )
+
+
+@np.errstate(all="ignore")
+def _solve_if_safe(
+    X: Array, y: Array, weight: Array | None, intercept: bool, restrictions: Restrictions | None
+) -> Solution | None:
+    problem = _Problem(X, y, weight, intercept)
+    return problem.solve(restrictions) if problem.is_in_safe_units() else None
 
 
 def _unit(values: Array) -> Array:
@@ -113,7 +119,7 @@ class _Problem:
         self.design[:, 0] = intercept
         if intercept:
             counts = self.design[:, 0] if weight is None else weight
-            centre[:-1], centre[-1] = counts @ X, counts @ y
+            centre[:-1], centre[-1] = counts @ X, counts.dot(y)
             centre /= rows if weight is None else weight.sum()
         np.subtract(y, centre[-1], out=self.design[:, -1])
         for start in range(0, rows, _BLOCK_ROWS):
@@ -142,7 +148,7 @@ class _Problem:
         active: tuple[int, ...] = ()
         # Parameters in the design's terms: the level above its centre, then the slopes.
         if restrictions is None and inverse is not None and self.first:
-            params, whitener = inverse @ factor[:-1, -1], inverse
+            params, whitener = inverse.dot(factor[:-1, -1]), inverse
         else:
             params, whitener, active = self._restricted(factor, restrictions)
         residuals = self._residuals(params)
@@ -206,7 +212,7 @@ class _Problem:
                 inverse = dtrtri(upper)[0]
                 inflation = max((np.vecdot(inverse, inverse) * gram.diagonal()[:-1]).tolist())
                 if inflation < _CORRECTED_GRAM_INFLATION:
-                    factor[:-1, :-1], factor[:-1, -1] = upper, gram[-1, :-1] @ inverse
+                    factor[:-1, :-1], factor[:-1, -1] = upper, gram[-1, :-1].dot(inverse)
                     return factor, inverse, inflation
         # Merging equal numbers of blocks keeps the rounding error from growing with the rows.
         triangles = [_upper(block) for block in self._weighted_blocks()]

@@ -2,24 +2,17 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import cached_property, lru_cache
 
 import numpy as np
 
 from r2check._inputs.arrays import Array
 from r2check._inputs.columns import Column
+from r2check._verdict.coding import GRID, OFF_ROUND, STEPS, Coder, cut_by_rank, even_cut, steps_of
 from r2check._verdict.survey import MOST_KNOTS, Profile, Tally
 
-# Cells a side when two axes are crossed.
-GRID = 8
-# Equal steps of the value, for waves and for finding a cell without a binary search.
-STEPS = 16_384
 # From this many rows, a table of steps is quicker than a binary search.
 _ROWS_FOR_TABLE = 600
-# Moves the edges of cells off simple fractions, where rounding would decide the side.
-_OFF_ROUND = 0.99987654
 # Standard scores are cut off here, so that their sixth powers stay finite.
 FURTHEST = 1e6
 # Values are treated as levels if they have at least this many rows each on average.
@@ -120,9 +113,9 @@ class Numbers(Axis):
         merged = rows > (MOST_KNOTS if is_time else _EVERY_VALUE_UP_TO) and not self.has_levels
         # A rare level keeps a cell to itself.
         if tally.is_untied or (self.has_levels and self.distinct <= cells):
-            cut = _even_cut(len(knots), cells, merged)
+            cut = even_cut(len(knots), cells, merged)
         else:
-            cut = _cut(tally.cumulative - counts / 2, rows, cells, merged)
+            cut = cut_by_rank(tally.cumulative - counts / 2, rows, cells, merged)
         self.cell_of, self.grid_of = cut.cell_of, cut.grid_of
         self.lows, self.highs = knots if tally.exact else np.append(tally.lowest, knots[:-1]), knots
         if merged:
@@ -133,11 +126,12 @@ class Numbers(Axis):
                 np.append(self.grid_of, GRID // 2),
             )
         self.size = len(self.cell_of)
-        self._edges = self.highs.copy()
-        self._edges[-1] = np.inf
-        ranked = tally.is_untied and not self.has_missing
-        self._code_of_rank = cut.code_of_knot if ranked else None
-        self._code_of_step = self._step_table() if rows >= _ROWS_FOR_TABLE and not ranked else None
+        if tally.is_untied and not self.has_missing:
+            self._coder = Coder(self.highs, None, cut.code_of_knot)
+        else:
+            self._coder = Coder(
+                self.highs, self._high_steps() if rows >= _ROWS_FOR_TABLE else None, None
+            )
 
     def _measure(self, tally: Tally, counts: Array, rows: int) -> None:
         """The range, centre and scale, leaving out the extreme 0.5% at each end."""
@@ -155,32 +149,15 @@ class Numbers(Axis):
         spread = math.sqrt(inner.dot(inner * counts) / rows)
         self.centre, self.scale = low + middle * self.span, spread * self.span
         self.reach = max(knots.item(-1) - self.centre, self.centre - tally.lowest) / self.scale
-        self.steps_per_score = STEPS * _OFF_ROUND * spread
-        self.central_step = STEPS * _OFF_ROUND * ((self.centre - low) / self.span)
+        self.steps_per_score = STEPS * OFF_ROUND * spread
+        self.central_step = STEPS * OFF_ROUND * ((self.centre - low) / self.span)
 
-    def _step_table(self) -> Array:
-        """The lowest code that each step can hold."""
+    def _high_steps(self) -> Array:
         z = (self.highs - self.centre) / self.scale
-        lasts = steps_of(z.clip(-FURTHEST, FURTHEST), self.steps_per_score, self.central_step)
-        lasts[-1] = STEPS - 1
-        lasts[1:] -= lasts[:-1]
-        lasts[0] += 1
-        return np.arange(len(z), dtype=np.int16).repeat(lasts)
+        return steps_of(z.clip(-FURTHEST, FURTHEST), self.steps_per_score, self.central_step)
 
     def codes(self, values: Array, steps: Array) -> Array:
-        edges = self._edges
-        if self._code_of_rank is not None and len(values) == len(self._code_of_rank):  # every row
-            codes: Array = np.empty(len(values), np.intp)
-            codes[values.argsort()] = self._code_of_rank
-        elif self._code_of_step is None:
-            codes = edges.searchsorted(values)
-        else:
-            codes = self._code_of_step.take(steps).astype(np.intp)
-            # Few steps hold an edge, and far fewer hold two.
-            beyond = (values > edges.take(codes)).nonzero()[0]
-            codes[beyond] = following = codes[beyond] + 1
-            beyond = beyond[values[beyond] > edges[following]]
-            codes[beyond] = edges.searchsorted(values[beyond])
+        codes = self._coder(values, steps)
         if self.has_missing:
             codes[np.isnan(values)] = self.size - 1
         return codes
@@ -203,42 +180,6 @@ class Numbers(Axis):
             return f"{self.name} is missing"
         low, high = self.show(self.lows[present.min()]), self.show(self.highs[present.max()])
         return f"{self.name} is {low}" if low == high else f"{self.name} is from {low} to {high}"
-
-
-@dataclass
-class _Cut:
-    """`firsts` holds the first knot of each code, and then the number of knots."""
-
-    firsts: Array
-    cell_of: Array
-    grid_of: Array
-
-    @cached_property
-    def code_of_knot(self) -> Array:
-        return np.arange(len(self.cell_of)).repeat(np.diff(self.firsts))
-
-
-def _cut(middles: Array, rows: int, cells: int, merged: bool) -> _Cut:
-    """Put each knot in a cell by its middle rank. If `merged`, a cell's knots share a code."""
-    place = middles * (cells * _OFF_ROUND / rows) + (cells * (1 - _OFF_ROUND) / 2 + 1e-9)
-    cell_of = place.astype(np.intp)
-    is_first = np.ones(len(place) + 1, bool)
-    if merged:
-        is_first[1:-1] = cell_of[1:] > cell_of[:-1]
-    firsts = is_first.nonzero()[0]
-    cell_of = cell_of[firsts[:-1]]
-    return _Cut(firsts, cell_of, cell_of // (cells // GRID))
-
-
-@lru_cache(maxsize=16)
-def _even_cut(knots: int, cells: int, merged: bool) -> _Cut:
-    return _cut(np.arange(0.5, knots), knots, cells, merged)
-
-
-def steps_of(z: Array, per_score: Array | float, central: Array | float) -> Array:
-    place = z * per_score
-    place += central
-    return np.asarray(place.clip(0.0, STEPS - 1.0, out=place).astype(np.intp))
 
 
 def axes_of(profile: Profile, column: int, cells: int, is_time: bool) -> list[Axis]:

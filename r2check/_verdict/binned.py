@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from r2check._inputs.arrays import Array
-from r2check._verdict.axes import GRID, Labels
+from r2check._verdict.axes import Labels
+from r2check._verdict.coding import GRID
 from r2check._verdict.layout import Layout
 from r2check._verdict.probes.base import cell_means
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from r2check._inputs.arrays import Array
 from r2check._inputs.tables import Table
-from r2check._verdict.axes import FURTHEST, Axis, steps_of
+from r2check._verdict.axes import FURTHEST, Axis
+from r2check._verdict.coding import steps_of
 
 if TYPE_CHECKING:
     from r2check._verdict.layout import Layout
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 # For products, standard scores are cut off here, so that one far row cannot be the whole of one.
 # On few rows a lower cut spreads the shape over more of them, which the robust test needs.
 _CUT, _CUT_IF_FEW, _FEW_ROWS = 3.0, 1.5, 500
+_NO_CODES = np.zeros(0, np.intp)
 
 # One axis, or all of them.
 Which = int | EllipsisType
@@ -30,8 +32,8 @@ class Rulers:
         lines = np.array([(a.centre, a.scale, a.steps_per_score, a.central_step) for a in axes])
         self.centre, self.scale, self.rate, self.start = lines.reshape(-1, 4).T[:, :, None]
         self.first_code = np.array([0, *accumulate(axis.size for axis in axes)])[:-1, None]
-        self.cell_of = np.concatenate([axis.cell_of for axis in axes] or [[]])
-        self.grid_of = np.concatenate([axis.grid_of for axis in axes] or [[]]).astype(np.int16)
+        self.cell_of = np.concatenate([_NO_CODES, *(axis.cell_of for axis in axes)])
+        self.grid_of = np.concatenate([_NO_CODES, *(a.grid_of for a in axes)], dtype=np.int16)
         self.has_missing = any(axis.has_missing for axis in axes)
         self.has_far_rows = any(axis.reach > FURTHEST for axis in axes)
 

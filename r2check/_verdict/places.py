@@ -10,9 +10,10 @@ import numpy as np
 
 from r2check._inputs.arrays import Array
 from r2check._records import Finding
-from r2check._verdict.axes import GRID, Axis, Numbers
+from r2check._verdict.axes import Axis, Numbers
 from r2check._verdict.binned import chart
 from r2check._verdict.cells import cell_totals
+from r2check._verdict.coding import GRID
 from r2check._verdict.frame import Frame
 from r2check._verdict.layout import Layout
 from r2check._verdict.probes.base import LEAST_ROWS, Shape, cell_means

@@ -192,14 +192,12 @@ def _rounded_up(value: float) -> float:
 
 
 def _check_limits(m: Moments, influence: Any, limits: Limits, verdict: Verdict) -> None:
-    checks = (
-        ("min_r2", "R²", limits.min_r2, lambda: verdict.interval, 1),
-        ("max_rmse", "RMSE", limits.max_rmse, lambda: rmse_bounds(m, influence), -1),
-    )
-    for name, score, limit, bounds, better in checks:
-        if limit is None:
-            continue
-        interval = bounds()
+    checks = []
+    if limits.min_r2 is not None:
+        checks.append(("min_r2", "R²", limits.min_r2, verdict.interval, 1))
+    if limits.max_rmse is not None:
+        checks.append(("max_rmse", "RMSE", limits.max_rmse, rmse_bounds(m, influence), -1))
+    for name, score, limit, interval, better in checks:
         if better * interval.estimate < better * limit:
             side, gap = "below" if better > 0 else "above", abs(interval.estimate - limit)
             message = f"{score} {interval.estimate:.4g} is {side} {name}={limit:g}, by {gap:.2g}."

@@ -38,7 +38,8 @@ def _curve(layout: Layout, gram: Array, moment: Array, order: int) -> Array:
 
 
 def _dofs(layout: Layout, axes: list[int], orders: Array) -> Array:
-    return np.minimum(orders, np.array([layout.axes[j].distinct - 1 for j in axes])[:, None])
+    most = np.array([layout.axes[j].distinct - 1 for j in axes])
+    return np.asarray(np.minimum(orders, most[:, None]))
 
 
 def _each(layout: Layout, axes: list[int], sums: Array) -> Leads:

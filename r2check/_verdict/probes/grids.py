@@ -6,8 +6,8 @@ from itertools import combinations
 import numpy as np
 
 from r2check._inputs.arrays import Array
-from r2check._verdict.axes import GRID
 from r2check._verdict.cells import cell_sums, cell_totals, packed
+from r2check._verdict.coding import GRID
 from r2check._verdict.frame import Frame
 from r2check._verdict.layout import Layout
 from r2check._verdict.probes.base import (
@@ -62,7 +62,7 @@ def _pairs(layout: Layout) -> list[tuple[int, int]]:
 
 
 def _cell(frame: Frame, pair: tuple[int, int]) -> Array:
-    return np.add(frame.grid[pair[0]] * GRID, frame.grid[pair[1]], dtype=np.intp)
+    return np.asarray(frame.grid[pair[0]] * GRID + frame.grid[pair[1]], np.intp)
 
 
 @cache

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.fft import rfft
 
 from r2check._inputs.arrays import Array
-from r2check._verdict.axes import STEPS
 from r2check._verdict.cells import cell_sums
+from r2check._verdict.coding import STEPS
 from r2check._verdict.frame import Frame
 from r2check._verdict.layout import Layout
 from r2check._verdict.probes.base import Leads, Probe, Shape
