@@ -109,9 +109,8 @@ class Layout:
         spread = in_threads if isinstance(rows, InMemory) else map
 
         def over_blocks(table: Table) -> Any:
-            partition, size = self._held or Partition(self, table), self._block_rows
-            blocks = [slice(start, start + size) for start in range(0, len(table), size)]
-            each = spread(lambda block: sums(Frame(self, partition, block)), blocks)
+            partition = self._held or Partition(self, table)
+            each = spread(lambda block: sums(Frame(self, partition, block)), self._blocks(table))
             return reduce(merge_present, each, None)
 
         return rows.reduce(over_blocks, merge_present)
@@ -122,8 +121,14 @@ class Layout:
         other.rows, other._held, other._only = rows, None, None
         return other
 
-    def whole(self, table: Table) -> Frame:
-        return Frame(self, Partition(self, table), slice(None))
+    def for_each_row(self, table: Table, values: Callable[[Frame], Array]) -> Array:
+        partition = Partition(self, table)
+        each = [values(Frame(self, partition, block)) for block in self._blocks(table)]
+        return np.concatenate([np.zeros(0), *each])
+
+    def _blocks(self, table: Table) -> list[slice]:
+        size = self._block_rows
+        return [slice(start, start + size) for start in range(0, len(table), size)]
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker that is sent the layout has no use for the graph of all the rows."""

@@ -16,9 +16,20 @@ from r2check._verdict import noise
 from r2check._verdict.confirm import gram_of
 from r2check._verdict.frame import Frame
 from r2check._verdict.layout import Layout
+from r2check._verdict.probes.base import Shape
 from r2check._verdict.probes.bias import OFFSET
+from r2check._verdict.reweighting import reweighted
 from r2check._verdict.scan import Scanner
-from r2check._verdict.search import Structure, combination, first_sums, line, regression, search
+from r2check._verdict.search import (
+    Part,
+    Structure,
+    corrected,
+    first_sums,
+    line,
+    regression,
+    search,
+)
+from r2check._verdict.smoothness import smooth_curve
 from r2check._verdict.survey import Survey, error_sizes, survey
 
 LEAST_ROWS = 8
@@ -26,6 +37,8 @@ LEAST_ROWS = 8
 LEAST_INFORMATIVE = 4
 # Residuals below this share of y's spread are a solver's rounding.
 _EXACT_SPREAD = 3e-5
+# If the screen promised this share, and under this part of it is assured, reweight and try again.
+_WORTH_A_RETRY, _SETTLED = 0.08, 0.25
 # Outliers are this many RMSEs of the other rows out, and at most this share of the rows...
 _OUTLYING, _MOST_OUTLIERS = 5, 0.05
 # ...and dominate if they hold this share of the squared error.
@@ -84,7 +97,18 @@ def look(rows: Source[Table], found: Survey, alpha: float) -> Look:
         return [first_sums(scanner, frame), noise.sums(frame)]
 
     totals, noise_totals = layout.total(sums, add)
-    return Look(layout, search(scanner, totals, alpha), noise.Noise(layout, noise_totals))
+    structure, scatter = search(scanner, totals, alpha), noise.Noise(layout, noise_totals)
+    if structure.promised > _WORTH_A_RETRY and structure.assured < _SETTLED * structure.promised:
+        retry = reweighted(layout, structure, scatter.mean_error, alpha) or structure
+        assured = max(structure.assured, retry.assured)
+        structure = replace(max(structure, retry, key=lambda each: each.share), assured=assured)
+    curve = smooth_curve(layout, alpha)
+    if curve and structure.assured < curve.share / 2:
+        shape = Shape("a smooth curve", (curve.axis,), lambda frame: frame.r)
+        if curve.share > structure.share:
+            structure.parts = [Part(shape, curve.share)]
+        structure.assured = curve.share / 2
+    return Look(layout, structure, scatter)
 
 
 def dominating_rows(found: Survey) -> Outliers | None:
@@ -119,15 +143,7 @@ def look_again(first: Look, outliers: Outliers, alpha: float) -> Look | None:
 
     rest = layout.rows.map(others)
     terms = regression(shapes, gram_of(layout.over(rest), shapes))
-
-    def levelled(table: Table) -> Table:
-        if not len(table):
-            return table
-        frame = layout.whole(table)
-        pred = frame.pred + combination(frame, terms) * layout.survey.moments.rmse
-        return replace(table, pair=replace(table.pair, pred=pred))
-
-    rest = rest.map(levelled)
+    rest = rest.map(partial(corrected, layout, terms))
     found = surveyed(rest)
     found.moments.rounding = layout.survey.moments.rounding
     if not can_search(found):

@@ -48,6 +48,11 @@ class Noise:
     totals: list[Array]
 
     @property
+    def mean_error(self) -> float:
+        """The mean absolute error, in RMSEs."""
+        return float(self.totals[0][0] / self.layout.n)
+
+    @property
     def skewness(self) -> float:
         """0 unless it is notable."""
         n, (_, second, third) = self.layout.n, self.totals[0].tolist()

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from r2check._inputs.arrays import Array
+from r2check._inputs.tables import Table
 from r2check._verdict.confirm import Evidence, confirm, gram_of, whitener
 from r2check._verdict.frame import Frame
 from r2check._verdict.layout import Layout
@@ -16,16 +17,12 @@ from r2check._verdict.probes import polynomials, products
 from r2check._verdict.probes.base import Shape
 from r2check._verdict.probes.bias import OFFSET
 from r2check._verdict.scan import LOOSE_ALPHA, Candidate, Scanner
-from r2check._verdict.smoothness import smooth_curve
-from r2check._verdict.tempering import tempered
 
 # A strong fault can hide weaker ones, so the search repeats on what is left. With more rows than
 # this, everything material shows the first time, and one round bounds the passes.
 REPEATED_UP_TO = 50_000
 _ROUNDS = 4
 _ECHOES_SKIPPED_FROM = 5000
-# If the screen promised this share, and under this part of it is assured, try tempered shapes.
-_WORTH_A_RETRY, _SETTLED = 0.03, 0.25
 # A round that finds less than this share is the last.
 _LEAST_PROGRESS = 0.01
 # Residuals this nearly orthogonal to an axis were fitted on it, on these very rows.
@@ -44,13 +41,16 @@ class Structure:
     """What was missed. `assured` is a lower confidence bound on `share`.
 
     `terms` add up to the missed shape, in units of the RMSE. `fitted` are the directions that
-    the residuals are exactly orthogonal to.
+    the residuals are exactly orthogonal to. `promised` is the largest share that the screen saw,
+    before any test, and `suspects` are the axes that it saw shapes along, likeliest first.
     """
 
     parts: list[Part] = field(default_factory=list)
     assured: float = 0.0
     terms: list[tuple[Shape, float]] = field(default_factory=list)
     fitted: list[Shape] = field(default_factory=list)
+    promised: float = 0.0
+    suspects: list[int] = field(default_factory=list)
 
     @property
     def share(self) -> float:
@@ -59,6 +59,13 @@ class Structure:
 
 def combination(frame: Frame, terms: list[tuple[Shape, float]]) -> Array:
     return sum((size * shape.values(frame) for shape, size in terms), np.zeros(frame.size))
+
+
+def corrected(layout: Layout, terms: list[tuple[Shape, float]], table: Table) -> Table:
+    """The table with these terms added to its predictions."""
+    unit = layout.survey.moments.rmse
+    pred = layout.for_each_row(table, lambda frame: frame.pred + unit * combination(frame, terms))
+    return replace(table, pair=replace(table.pair, pred=pred))
 
 
 def line(axis: int) -> Shape:
@@ -77,18 +84,8 @@ def search(scanner: Scanner, totals: list[Any], alpha: float) -> Structure:
     found = Structure(fitted=_fitted_directions(scanner, totals))
     if candidates := scanner.candidates(totals, layout.n * m.e.ss / m.sse, alpha):
         _follow(scanner, candidates, alpha, found)
-        promised = max(candidate.gain for candidate in candidates) / layout.n
-        if promised > _WORTH_A_RETRY and found.assured < _SETTLED * promised:
-            retry = Structure(fitted=found.fitted)
-            if gentler := tempered(layout, [OFFSET, *found.fitted], candidates):
-                _follow(scanner, gentler, alpha, retry)
-            found = max(found, retry, key=lambda structure: structure.assured)
-    curve = smooth_curve(layout, alpha)
-    if curve and (found.assured < curve.share / 2):
-        shape = Shape("a smooth curve", (curve.axis,), lambda frame: frame.r)
-        if curve.share > found.share:
-            found.parts = [Part(shape, curve.share)]
-        found.assured = curve.share / 2
+        found.promised = max(candidate.gain for candidate in candidates) / layout.n
+        found.suspects = [j for candidate in candidates for j in candidate.shape.axes[:3]]
     return found
 
 
@@ -135,7 +132,7 @@ def _examine(
     gram, k = gram_of(layout, base + [c.shape for c in candidates]), len(base)
     if layout.n >= _ECHOES_SKIPPED_FROM:
         # With this many rows a real fault convinces at the first try, so its echoes need no test.
-        rest = _beyond(gram, k)
+        rest = beyond(gram, k)
         noise = rest[-1, -1] / layout.n
         picks = _forward_selection(
             layout, candidates, gram.diagonal()[k:-1], rest, lambda *_: noise
@@ -148,7 +145,7 @@ def _examine(
     return candidates, confirm(layout, base, [c.shape for c in candidates], gram)
 
 
-def _beyond(gram: Array, count: int) -> Array:
+def beyond(gram: Array, count: int) -> Array:
     """The products of the later functions, once the first `count` are projected out."""
     along = whitener(gram[:count, :count]) @ gram[:count, count:]
     rest: Array = gram[count:, count:] - along.T @ along
@@ -203,7 +200,7 @@ def _choose(
         """It was measured with only this shape removed."""
         return float(evidence.variance.item(i) * left / max(evidence.left.item(i), 1e-24))
 
-    rest, chosen = _beyond(gram, k), []
+    rest, chosen = beyond(gram, k), []
     sizes = np.where(confirmed, gram.diagonal()[k:-1], np.inf)
     for i, gain in _forward_selection(layout, candidates, sizes, rest, noise_of):
         chosen.append(k + i)

@@ -1,0 +1,125 @@
+"""Search again with the loud and far rows weighted down.
+
+A fault that is largest on a few such rows leaves no test enough degrees of freedom, though the
+other rows show it too. The weights are a smooth function of the axes, so a right model stays
+right under them. What is found is then measured under the caller's own weights.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from r2check._inputs.arrays import Array
+from r2check._inputs.tables import Table
+from r2check._metrics.moments import moments
+from r2check._verdict.confirm import gram_of, whitener
+from r2check._verdict.frame import Frame
+from r2check._verdict.layout import Layout
+from r2check._verdict.probes.base import Shape
+from r2check._verdict.probes.bias import OFFSET
+from r2check._verdict.scan import Scanner
+from r2check._verdict.search import (
+    Part,
+    Structure,
+    beyond,
+    combination,
+    corrected,
+    first_sums,
+    regression,
+    search,
+)
+
+# This search's part of alpha. Its tests overlap with the first search's, which leaves it over.
+_LEVEL = 0.5
+# The size of the errors is fitted along this many axes, from this many rows.
+_MOST_AXES, _LEAST_ROWS = 4, 40
+# Measuring carries a shape into the loud rows, where chance can lend it a smaller share than this.
+_LEAST_SHARE = 0.15
+# Weights fall as this power of that size. 2 would be efficient, if the size were known.
+_POWER = 1.5
+# A row this many standard scores out is far; scores beyond the second say no more about noise.
+_FAR, _FURTHEST = 2.0, 6.0
+# Errors under this part of the mean absolute error are all equally quiet.
+_QUIET = 0.25
+
+
+def reweighted(
+    layout: Layout, first: Structure, mean_error: float, alpha: float
+) -> Structure | None:
+    suspects = dict.fromkeys([*layout.numeric[:1], *first.suspects])
+    axes = [j for j in suspects if j in layout.scored][:_MOST_AXES]
+    if layout.n < _LEAST_ROWS or not axes:
+        return None
+    base = [OFFSET, *first.fitted]
+    other = _with_weights(layout, _trust(layout, axes, mean_error), base if first.fitted else [])
+    if other is None:
+        return None
+    scanner = Scanner(other)
+    found = search(scanner, other.total(lambda frame: first_sums(scanner, frame)), alpha * _LEVEL)
+    if not found.assured:
+        return None
+    unit = other.survey.moments.rmse / layout.survey.moments.rmse
+    found = _measured(layout, first, found, [(shape, size * unit) for shape, size in found.terms])
+    return found if found.share > _LEAST_SHARE else None
+
+
+def _trust(layout: Layout, axes: list[int], mean_error: float) -> Callable[[Frame], Array]:
+    """Weights that fall with a row's distance, and with the size of the errors around it."""
+
+    def basis(frame: Frame) -> Array:
+        z = np.array([frame.z[j] for j in axes]).clip(-_FURTHEST, _FURTHEST)
+        return np.vstack([np.ones(frame.size), z, z * z])
+
+    def products(frame: Frame) -> Array:
+        rows = basis(frame)
+        loudness = np.log(abs(frame.r * frame.root_w) + _QUIET * mean_error)
+        return np.asarray(rows.dot(np.vstack([rows, loudness]).T))
+
+    gram = layout.total(products)
+    whiten = whitener(gram[:, :-1])
+    coef = whiten.T @ (whiten @ gram[:, -1])
+    coef[0] -= gram[0, -1] / layout.n
+
+    def trust(frame: Frame) -> Array:
+        distance = np.max([frame.z[j] ** 2 for j in axes], axis=0) / _FAR**2
+        excess = np.maximum(coef.dot(basis(frame)), 0)
+        return np.asarray(np.exp(-_POWER * excess) / np.sqrt(1 + distance))
+
+    return trust
+
+
+def _with_weights(
+    layout: Layout, trust: Callable[[Frame], Array], fitted: list[Shape]
+) -> Layout | None:
+    """The same axes, with the directions that the model fitted refitted under the new weights."""
+
+    def products(frame: Frame) -> Array:
+        rows = np.array([*(shape.values(frame) for shape in fitted), frame.r])
+        return np.asarray((rows * frame.weighted(trust(frame))).dot(rows.T))
+
+    terms = regression(fitted, layout.total(products)) if fitted else []
+
+    def change(table: Table) -> Table:
+        weight = layout.for_each_row(table, lambda frame: frame.weighted(trust(frame)))
+        pair = replace(corrected(layout, terms, table).pair, weight=weight)
+        # The old prediction stays the axis, so that a shape means the same in both layouts.
+        return replace(table, pair=pair, fixed_part=table.columns()[0].values[:])
+
+    rows = layout.rows.map(change)
+    found = replace(layout.survey, moments=moments(rows.map(lambda table: table.pair)))
+    return Layout(rows, found) if found.moments.sse else None
+
+
+def _measured(
+    layout: Layout, first: Structure, found: Structure, terms: list[tuple[Shape, float]]
+) -> Structure:
+    """A shape counts for the lesser of its own size and the error that it really removes."""
+    base = [OFFSET, *first.fitted] if first.fitted else []
+    missed = Shape("", (), lambda frame: combination(frame, terms))
+    gram = gram_of(layout, [*base, missed])
+    (size, moment), _ = (beyond(gram, len(base)) if base else gram).tolist()
+    share = min(size, max(moment, 0.0) ** 2 / max(size, 1e-24)) / layout.n
+    parts = [Part(part.shape, part.share * share / found.share) for part in found.parts]
+    drawn = regression([*base, missed], gram)
+    return Structure(parts, found.assured * share / found.share, drawn, first.fitted)
