@@ -101,7 +101,9 @@ def _sparse_columns(X: Any, rows: int) -> list[Column]:
 def read_column(value: Any, name: str, rows: int, argument: str = "") -> Column:
     if type(value) is np.ndarray and value.dtype.kind == "f" and value.shape == (rows,):
         return Column(name, value)
-    if getattr(getattr(value, "dtype", None), "tz", None):  # pandas would make an object a row
+    held = getattr(value, "dtype", getattr(value, "type", None))
+    zone = getattr(held, "tz", None) or getattr(held, "time_zone", None)
+    if type(held).__name__ == "DatetimeTZDtype":  # pandas would make an object a row
         value = value.to_numpy(dtype="datetime64[us]")
     array = _single_column(value, argument or name, rows)
     kind = array.dtype.kind
@@ -110,8 +112,17 @@ def read_column(value: Any, name: str, rows: int, argument: str = "") -> Column:
     if kind == "O":
         return _from_objects(array, name)
     if kind == "M":
-        return Column(name, (array - _EPOCH) / _SECOND, is_date=True)
+        return Column(name, (_on_the_clock(array, zone) - _EPOCH) / _SECOND, is_date=True)
     return Column(name, array / _SECOND if kind == "m" else numbers(array, name))
+
+
+def _on_the_clock(moments: Array, zone: Any) -> Array:
+    """Moments in UTC as the zone's clocks show them, since weekdays and hours are local."""
+    if not zone:
+        return moments
+    import pandas as pd
+
+    return np.asarray(pd.DatetimeIndex(moments, tz="UTC").tz_convert(zone).tz_localize(None))
 
 
 def read_groups(value: Any, rows: int) -> Column:
@@ -141,7 +152,9 @@ def _from_objects(array: Array, name: str) -> Column:
     if held in _NUMERIC_OBJECTS:
         return Column(name, numbers(array, name))
     if held in _DATE_OBJECTS:
-        return read_column(pd.to_datetime(array, utc=True), name, len(array))
+        zones = {getattr(moment, "tzinfo", None) for moment in present}
+        zone = (zones.pop() if len(zones) == 1 else None) or "UTC"
+        return read_column(pd.to_datetime(array, utc=True).tz_convert(zone), name, len(array))
     if held == "period":
         return read_column(pd.PeriodIndex(array).to_timestamp(), name, len(array))
     if held == "timedelta":

@@ -9,7 +9,7 @@ from r2check._records import Picture
 
 POINT, LINE, MISSED = "#3b6ea5", "#555555", "#d1495b"
 _SHARE_COLOURS = POINT, MISSED, "#b8bec7"
-_CURVE_BINS, _MOST_TICKS = 120, 12
+_CURVE_BINS, _MOST_TICKS, _NAMES_ACROSS = 120, 12, 4
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,8 @@ def panels(picture: Picture) -> list[Panel]:
         None if np.isnan(missed).any() else _averaged(x, missed, len(x) if levels else _CURVE_BINS)
     )
     if levels:
-        ticks = {float(code): label for code, label in enumerate(levels[:_MOST_TICKS])}
-        ticks = (
-            ticks if len(levels) <= _MOST_TICKS else {0.0: levels[0], len(levels) - 1.0: levels[-1]}
-        )
+        named = range(len(levels)) if len(levels) <= _MOST_TICKS else _worst_levels(x, residual)
+        ticks = {float(code): levels[code] for code in named}
         curve = curve and (np.add.outer(curve[0], [-0.5, 0.5]).ravel(), curve[1].repeat(2))
         x = x + (np.arange(len(x)) * 0.618 % 1 - 0.5) / 2
     elif picture["is_date"]:
@@ -56,6 +54,16 @@ def panels(picture: Picture) -> list[Panel]:
             "Residuals", picture["axis"], "observed − predicted", x, residual, zero, curve, ticks
         ),
     ]
+
+
+def _worst_levels(codes: Any, residual: Any) -> list[int]:
+    """A few of many levels to name: those whose mean errs most, if their names have room."""
+    codes, named = codes.astype(int), list[int]()
+    held = abs(np.bincount(codes, residual)) / np.sqrt(np.maximum(np.bincount(codes), 1))
+    for code in np.argsort(-held, kind="stable")[:_MOST_TICKS].tolist():
+        if all(abs(code - other) > len(held) / _NAMES_ACROSS for other in named):
+            named.append(code)
+    return sorted(named)
 
 
 def _averaged(x: Any, values: Any, bins: int) -> tuple[Any, Any]:

@@ -7,8 +7,9 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from r2check._inputs.arrays import Array
-from r2check._inputs.columns import Column
+from r2check._inputs.columns import MISSING, Column
 from r2check._verdict.coding import GRID, OFF_ROUND, STEPS, Coder, cut_by_rank, even_cut, steps_of
+from r2check._verdict.dates import Field, fields_of
 from r2check._verdict.survey import MOST_KNOTS, Profile, Tally
 
 # From this many rows, a table of steps is quicker than a binary search.
@@ -71,7 +72,7 @@ class Labels(Axis):
         self.size = self.distinct = len(self.labels)
         self.cell_of = self.grid_of = np.minimum(np.arange(self.size), GRID - 1)
 
-    def prepare(self, column: Column) -> Array:
+    def prepare(self, column: Column) -> Array | None:
         return np.array([self._code_of.get(label, self.size - 1) for label in column.labels or []])
 
     def values(self, raw: Array, prepared: Array | None) -> Array:
@@ -96,6 +97,28 @@ class Missing(Labels):
         return np.asarray(np.isnan(raw))
 
     def describe(self, codes: Array) -> str:
+        return f"{self.name} is {' or '.join(self.labels[code] for code in codes)}"
+
+
+class Calendar(Labels):
+    """The hour, weekday or month of a date."""
+
+    def __init__(self, name: str, column: int, field: Field, has_gaps: bool) -> None:
+        self.name, self.column, self.has_levels = f"the {field.name} of {name}", column, True
+        self._field, self.labels = field, field.labels + [MISSING] * has_gaps
+        self.size = self.distinct = len(self.labels)
+        self.cell_of = self.grid_of = np.arange(self.size) * min(GRID, self.size) // self.size
+
+    def prepare(self, column: Column) -> None:
+        return None
+
+    def values(self, raw: Array, prepared: Array | None) -> Array:
+        return self._field.of(raw)
+
+    def describe(self, codes: Array) -> str:
+        first, last = self.labels[codes[0]], self.labels[codes[-1]]
+        if len(codes) > 2 and last != MISSING:
+            return f"{self.name} is from {first} to {last}"
         return f"{self.name} is {' or '.join(self.labels[code] for code in codes)}"
 
 
@@ -183,7 +206,7 @@ class Numbers(Axis):
 
 
 def axes_of(profile: Profile, column: int, cells: int, is_time: bool) -> list[Axis]:
-    """No axis for a constant column or the target itself, and two for a numeric one with gaps."""
+    """No axis for a constant column or the target itself; several for dates, or with gaps."""
     if profile.is_target:
         return []
     values = profile.values
@@ -195,4 +218,7 @@ def axes_of(profile: Profile, column: int, cells: int, is_time: bool) -> list[Ax
     )
     if values.missing and values.distinct:
         axes.append(Missing(profile.name, column))
+    if profile.is_date and values.distinct:
+        gaps = values.missing > 0
+        axes += [Calendar(profile.name, column, field, gaps) for field in fields_of(values.knots)]
     return axes

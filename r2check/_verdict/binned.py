@@ -21,7 +21,7 @@ def chart(layout: Layout, axes: tuple[int, ...], totals: Array) -> dict[str, Any
         return _table(layout, axes, totals)
     if isinstance(first, Labels) or first.size <= _MOST_LEVELS:
         means = cell_means(*totals)
-        shown = np.sort(np.argsort(-abs(means) * np.sqrt(totals[0]), kind="stable")[:_MOST_LEVELS])
+        shown = _worst(totals, _MOST_LEVELS)
         labels = [first.label(code) for code in shown]
         return {
             "kind": "levels",
@@ -41,6 +41,12 @@ def chart(layout: Layout, axes: tuple[int, ...], totals: Array) -> dict[str, Any
     return {"kind": "curve", "axis": first.name, "labels": labels, "means": means.tolist()}
 
 
+def _worst(totals: Array, most: int) -> Array:
+    """The rows of a table of sums whose means hold the most error, in their own order."""
+    held = (abs(cell_means(*totals)) * np.sqrt(totals[0])).reshape(totals.shape[1], -1).max(axis=1)
+    return np.sort(np.argsort(-held, kind="stable")[:most])
+
+
 def _table(layout: Layout, axes: tuple[int, ...], totals: Array) -> dict[str, Any]:
     """Mean residuals over two axes. Of a third, only the upper half is shown."""
     title = ""
@@ -54,8 +60,8 @@ def _table(layout: Layout, axes: tuple[int, ...], totals: Array) -> dict[str, An
         axis = layout.axes[j]
         cells = np.unique(axis.grid_of)
         groups = np.array_split(cells, min(_TABLE, len(cells)))
-        if isinstance(axis, Labels):
-            groups = list(cells[:_TABLE, None])
+        if isinstance(axis, Labels):  # levels cannot be merged, so show those that err most
+            groups = list(cells[_worst(totals[:, cells], _TABLE), None])
         totals = np.tensordot(
             totals, np.array([np.isin(np.arange(GRID), g) for g in groups]), (1, 1)
         )

@@ -130,7 +130,8 @@ def _finding(layout: Layout, part: Part, axes: tuple[int, ...], totals: Array) -
         f"{what[0].upper()}{what[1:]} ({min(part.share, 1):.0%} of the squared error): {place}, "
         f"predictions are too {'low' if size > 0 else 'high'} by {abs(size):.3g}."
     )
-    return Finding("structure", message, names, min(part.share, 1.0), where, size)
+    features = dict.fromkeys(layout.survey.profiles[layout.axes[j].column].name for j in shape.axes)
+    return Finding("structure", message, tuple(features), min(part.share, 1.0), where, size)
 
 
 @cache

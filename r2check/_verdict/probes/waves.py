@@ -12,10 +12,11 @@ from r2check._verdict.frame import Frame
 from r2check._verdict.layout import Layout
 from r2check._verdict.probes.base import Leads, Probe, Shape
 
-# Bins an axis, by the most rows that they serve. Wide tables stop at the second.
-_BINS, _MANY_AXES = ((400, 128), (5000, 1024), (math.inf, 4096)), 100
-# A period needs this many bins, and as many rows.
-_PER_PERIOD = 4
+# An axis has about as many bins as rows, within these limits. Clocks may tick through far more
+# periods than other features, and wide tables cannot afford as many.
+_LEAST_BINS, _MOST_BINS, _MOST_FOR_CLOCKS = 128, 4096, STEPS
+_MOST_IF_WIDE, _FEW_AXES, _MANY_AXES = 1024, 3, 100
+_BINS_PER_PERIOD, _ROWS_PER_PERIOD = 2.5, 4
 # Frequencies tried between one whole number of periods and the next.
 _OVERSAMPLING = 4
 _LEAST_VALUES = 6
@@ -26,8 +27,18 @@ def _axes(layout: Layout) -> list[int]:
 
 
 def _bins(layout: Layout) -> int:
-    bins = next(bins for most, bins in _BINS if layout.n <= most)
-    return min(bins, _BINS[1][1]) if len(layout.axes) > _MANY_AXES else bins
+    bins = max(1 << (layout.n - 1).bit_length(), _LEAST_BINS)
+    if len(layout.axes) > _MANY_AXES:
+        return min(bins, _MOST_IF_WIDE)
+    return min(bins, _MOST_FOR_CLOCKS if bins > _MOST_BINS and _has_clock(layout) else _MOST_BINS)
+
+
+def _has_clock(layout: Layout) -> bool:
+    """Time, dates or a long run of whole numbers; or so few axes that any may as well be one."""
+    if layout.time is not None or len(layout.axes) <= _FEW_AXES:
+        return True
+    long = (axis for axis in map(layout.number, layout.numeric) if axis.distinct > _MOST_BINS)
+    return any(axis.is_date or (axis.highs[:16] % 1 == 0).all() for axis in long)
 
 
 def _sums(frame: Frame, wr: Array, axes: list[int]) -> Array:
@@ -37,7 +48,8 @@ def _sums(frame: Frame, wr: Array, axes: list[int]) -> Array:
 
 def _leads(layout: Layout, axes: list[int], sums: Array) -> Leads:
     bins = sums.shape[1]
-    first, stop = _OVERSAMPLING, _OVERSAMPLING * min(bins, layout.n) // _PER_PERIOD + 1
+    most = min(bins / _BINS_PER_PERIOD, layout.n / _ROWS_PER_PERIOD)
+    first, stop = _OVERSAMPLING, int(_OVERSAMPLING * most) + 1
     spectrum = rfft(sums.astype(np.float32), _OVERSAMPLING * bins)  # enough to find a peak
     height = abs(spectrum[:, first:stop])
 
