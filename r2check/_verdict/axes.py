@@ -10,15 +10,13 @@ from r2check._inputs.arrays import Array
 from r2check._inputs.columns import MISSING, Column
 from r2check._verdict.coding import GRID, OFF_ROUND, STEPS, Coder, cut_by_rank, even_cut, steps_of
 from r2check._verdict.dates import Field, fields_of
-from r2check._verdict.survey import MOST_KNOTS, Profile, Tally
+from r2check._verdict.survey import ROWS_PER_LEVEL, Profile, Tally
 
 # From this many rows, a table of steps is quicker than a binary search.
 _ROWS_FOR_TABLE = 600
 # Standard scores are cut off here, so that their sixth powers stay finite.
 FURTHEST = 1e6
-# Values are treated as levels if they have at least this many rows each on average.
-_ROWS_PER_LEVEL = 3
-# With more rows, values that share a cell share a code. Time keeps its moments for longer.
+# With more rows, values that share a cell share a code. Time keeps its moments.
 _EVERY_VALUE_UP_TO = 1000
 _OTHER = "(rare levels)"
 
@@ -131,9 +129,9 @@ class Numbers(Axis):
         self.name, self.column, self.is_date = profile.name, column, profile.is_date
         knots, counts, rows = tally.knots, tally.counts, tally.cumulative.item(-1)
         self.distinct, self.has_missing = tally.distinct, tally.missing > 0
-        self.has_levels = tally.exact and _ROWS_PER_LEVEL * self.distinct <= rows
+        self.has_levels = tally.exact and ROWS_PER_LEVEL * self.distinct <= rows
         self._measure(tally, counts, rows)
-        merged = rows > (MOST_KNOTS if is_time else _EVERY_VALUE_UP_TO) and not self.has_levels
+        merged = rows > _EVERY_VALUE_UP_TO and not self.has_levels and not is_time
         # A rare level keeps a cell to itself.
         if tally.is_untied or (self.has_levels and self.distinct <= cells):
             cut = even_cut(len(knots), cells, merged)

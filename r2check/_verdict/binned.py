@@ -7,18 +7,17 @@ import numpy as np
 from r2check._inputs.arrays import Array
 from r2check._verdict.axes import Labels
 from r2check._verdict.coding import GRID
+from r2check._verdict.crossing import Crossing
 from r2check._verdict.layout import Layout
 from r2check._verdict.probes.base import cell_means
 
 _MOST_BINS, _ROWS_PER_BIN, _MOST_LEVELS, _TABLE = 48, 2, 6, 4
 
 
-def chart(layout: Layout, axes: tuple[int, ...], totals: Array) -> dict[str, Any]:
-    if not axes:
-        return {}
-    first = layout.axes[axes[0]]
-    if len(axes) > 1:
-        return _table(layout, axes, totals)
+def chart(layout: Layout, view: Crossing, totals: Array) -> dict[str, Any]:
+    if len(view.sides) != 1:
+        return _table(layout, view, totals) if view.sides else {}
+    first = layout.axes[view.axes[0]]
     if isinstance(first, Labels) or first.size <= _MOST_LEVELS:
         means = cell_means(*totals)
         shown = _worst(totals, _MOST_LEVELS)
@@ -29,7 +28,7 @@ def chart(layout: Layout, axes: tuple[int, ...], totals: Array) -> dict[str, Any
             "labels": labels,
             "means": means[shown].tolist(),
         }
-    number = layout.number(axes[0])
+    number = layout.number(view.axes[0])
     weight, total = totals[:, : len(number.highs)]
     bins = max(min(_MOST_BINS, layout.n // _ROWS_PER_BIN), min(len(weight), 16))
     place = (weight.cumsum() - weight / 2) / weight.sum() * 0.9999 * bins
@@ -47,28 +46,29 @@ def _worst(totals: Array, most: int) -> Array:
     return np.sort(np.argsort(-held, kind="stable")[:most])
 
 
-def _table(layout: Layout, axes: tuple[int, ...], totals: Array) -> dict[str, Any]:
-    """Mean residuals over two axes. Of a third, only the upper half is shown."""
-    title = ""
-    if len(axes) == 3:
-        third = layout.axes[axes[2]]
-        upper = third.grid_of >= min(GRID // 2, third.grid_of.max())
-        totals = totals[..., third.grid_of[upper].min() :].sum(axis=-1)
-        title = f", where {third.describe(np.flatnonzero(upper))}"
+def _table(layout: Layout, view: Crossing, totals: Array) -> dict[str, Any]:
+    """Mean residuals over two axes. Of any other, one part is shown: in a grid, the upper half."""
+    conditions = []
+    for side in view.sides[2:]:
+        totals = np.moveaxis(totals, 3, 1)
+        upper = np.arange(min(GRID // 2, side.place_of.max()), GRID)
+        places = upper if view.is_grid else _worst(totals, 1)
+        totals = totals[:, places].sum(axis=1)
+        conditions.append(side.describe(layout, places))
     headings = []
-    for j in axes[:2]:
-        axis = layout.axes[j]
-        cells = np.unique(axis.grid_of)
-        groups = np.array_split(cells, min(_TABLE, len(cells)))
-        if isinstance(axis, Labels):  # levels cannot be merged, so show those that err most
-            groups = list(cells[_worst(totals[:, cells], _TABLE), None])
-        totals = np.tensordot(
-            totals, np.array([np.isin(np.arange(GRID), g) for g in groups]), (1, 1)
-        )
-        codes = [np.flatnonzero(np.isin(axis.grid_of, group)) for group in groups]
+    for side in view.sides[:2]:
+        axis, places = layout.axes[side.axis], np.flatnonzero(np.bincount(side.place_of))
+        if view.is_grid and not isinstance(axis, Labels):
+            groups = np.array_split(places, min(_TABLE, len(places)))
+        else:  # these places cannot be merged, so show those that err most
+            groups = list(places[_worst(totals[:, places], _TABLE), None])
+        totals = np.stack([totals[:, group].sum(axis=1) for group in groups], axis=-1)
+        described = (side.describe(layout, group) for group in groups)
         headings.append(
-            [axis.describe(c).removeprefix(f"{axis.name} is ").removeprefix("from ") for c in codes]
+            [d.removeprefix(f"{axis.name} is ").removeprefix("from ") for d in described]
         )
     means = np.where(totals[0] > 0, cell_means(*totals), np.nan)
-    names = f"{layout.axes[axes[0]].name} (down) and {layout.axes[axes[1]].name} (across){title}"
+    down, across = (layout.axes[j].name for j in view.axes[:2])
+    names = f"{down} (down) and {across} (across)"
+    names += f", where {' and '.join(conditions)}" if conditions else ""
     return {"kind": "table", "axis": names, "labels": headings, "means": means.tolist()}

@@ -63,7 +63,7 @@ class Coder:
         self._edges[-1] = np.inf
         if high_steps is not None:
             bounds = np.concatenate([[-1], high_steps[:-1], [STEPS - 1]])
-            codes = np.arange(len(highs), dtype=np.int16)
+            codes = np.arange(len(highs), dtype=np.min_scalar_type(len(highs)))
             self._lowest_in_step = codes.repeat(bounds[1:] - bounds[:-1])
 
     def __call__(self, values: Array, steps: Array) -> Array:

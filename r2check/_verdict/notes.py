@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from r2check._metrics.moments import Moments
 from r2check._verdict.layout import Layout
 from r2check._verdict.look import Look, Outliers
+from r2check._verdict.probes import tables
 from r2check._verdict.probes.grids import crossed_axes
 from r2check._verdict.probes.products import MOST_IN_TRIPLES, MOST_PAIRED
 from r2check._verdict.survey import Survey, Tally
@@ -81,6 +82,10 @@ def _left_out(layout: Layout) -> Iterator[str]:
         limits.append(f"regions of pairs among {crossed}")
     if features > MOST_IN_TRIPLES:
         limits.append(f"triples among {MOST_IN_TRIPLES}")
+    labels, partners = tables.bounds(layout)
+    levelled = len(tables.many_levelled(layout))
+    if levelled > labels or (levelled and len(layout.axes) > partners):
+        limits.append(f"the levels of {labels} labels against {partners} columns")
     if limits:
         yield (
             f"Every column was searched alone, but {', '.join(limits)} that the prediction follows "

@@ -1,6 +1,5 @@
 """Say where the missed structure is, in the user's names and units."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -12,8 +11,7 @@ from r2check._inputs.arrays import Array
 from r2check._records import Finding
 from r2check._verdict.axes import Axis, Numbers
 from r2check._verdict.binned import chart
-from r2check._verdict.cells import cell_totals
-from r2check._verdict.coding import GRID
+from r2check._verdict.crossing import Crossing, grid_side, whole_side
 from r2check._verdict.frame import Frame
 from r2check._verdict.layout import Layout
 from r2check._verdict.probes.base import LEAST_ROWS, Shape, cell_means
@@ -29,7 +27,7 @@ _MINOR = 0.1
 _ECHO = 0.35
 
 
-Located = tuple[Part, tuple[int, ...], Array]
+Located = tuple[Part, Crossing, Array]
 
 
 @dataclass(frozen=True)
@@ -52,12 +50,12 @@ def _by_place(structure: Structure) -> list[Part]:
     return [first, *(p for p in others if p.share > _MINOR * structure.share)][:_MOST_FINDINGS]
 
 
-def _viewed(layout: Layout, shape: Shape) -> tuple[int, ...]:
-    if not shape.axes:
-        return tuple(layout.numeric[:1])
+def _viewed(layout: Layout, shape: Shape) -> Crossing:
+    axes = shape.axes or tuple(layout.numeric[:1])
     if shape.pooled:
-        return shape.axes[: 2 if shape.name == "interactions" else 1]
-    return shape.axes
+        axes = axes[: 2 if shape.name == "interactions" else 1]
+    side = grid_side if len(axes) > 1 else whole_side
+    return shape.view or Crossing(tuple(side(layout, j) for j in axes), is_grid=len(axes) > 1)
 
 
 def locate(layout: Layout, structure: Structure) -> Places:
@@ -67,13 +65,14 @@ def locate(layout: Layout, structure: Structure) -> Places:
     drawn = next(
         (view for part, view in zip(parts, views, strict=True) if part.shape.axes), views[0]
     )
-    along = drawn[0] if drawn else None
+    along = drawn.axes[0] if drawn.axes else None
 
     def sums(frame: Frame) -> tuple[list[Array], Points]:
         x = frame.pred if along is None else frame.values[along]
         missed = combination(frame, structure.terms) * layout.survey.moments.rmse
         points = thinned(frame.y, frame.pred, x, missed if structure.terms else None, layout.n)
-        return [_totals(frame, axes) for axes in views], points
+        wr = frame.weighted(frame.r)
+        return [view.totals(frame, wr).reshape(2, *view.shape) for view in views], points
 
     def merge(a: Any, b: Any) -> tuple[list[Array], Points]:
         return [x + y for x, y in zip(a[0], b[0], strict=True)], a[1].merge(b[1])
@@ -92,24 +91,12 @@ def _without_echoed_bias(layout: Layout, located: list[Located]) -> list[Located
     others = [each for each in located if each[0].shape.axes]
     if not others or len(others) == len(located):
         return located
-    part, axes, totals = others[0]
-    _, size, weight = _worst_region(layout, axes, totals)
+    part, view, totals = others[0]
+    _, size, weight = _worst_region(layout, view, totals)
     if abs(size * weight - totals[1].sum()) > _ECHO * abs(totals[1].sum()):
         return located
     bias = next(each[0].share for each in located if not each[0].shape.axes)
-    return [(Part(part.shape, part.share + bias), axes, totals), *others[1:]]
-
-
-def _totals(frame: Frame, axes: tuple[int, ...]) -> Array:
-    """The weight and residual of each code of one axis, or each cell of a grid of several."""
-    if len(axes) == 1:
-        shape, codes = [frame.layout.axes[axes[0]].size], frame.code[axes[0]]
-    else:
-        shape, codes = [GRID] * len(axes), np.zeros(frame.size, int)
-        for j in axes:
-            codes = codes * GRID + frame.grid[j]
-    sums = cell_totals(codes[None], math.prod(shape), frame.w, frame.weighted(frame.r))
-    return sums.reshape(2, *shape)
+    return [(Part(part.shape, part.share + bias), view, totals), *others[1:]]
 
 
 def listed(names: Sequence[str]) -> str:
@@ -117,14 +104,14 @@ def listed(names: Sequence[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def _finding(layout: Layout, part: Part, axes: tuple[int, ...], totals: Array) -> Finding:
+def _finding(layout: Layout, part: Part, view: Crossing, totals: Array) -> Finding:
     shape = part.shape
     names = tuple(dict.fromkeys(layout.axes[j].name for j in shape.axes))
     if not shape.axes:
         where, size = "all rows", float(totals[1].sum() / totals[0].sum())
         what, place = shape.name, "on average"
     else:
-        where, size, _ = _worst_region(layout, axes, totals)
+        where, size, _ = _worst_region(layout, view, totals)
         what, place = f"{shape.name} in {listed(names)}", f"where {where}"
     message = (
         f"{what[0].upper()}{what[1:]} ({min(part.share, 1):.0%} of the squared error): {place}, "
@@ -139,31 +126,31 @@ def _windows_and_tails(cells: int) -> Array:
     return np.hstack([spans(cells), [np.arange(1, cells), np.full(cells - 1, cells)]])
 
 
-def _worst_region(layout: Layout, axes: tuple[int, ...], totals: Array) -> tuple[str, float, float]:
+def _worst_region(layout: Layout, view: Crossing, totals: Array) -> tuple[str, float, float]:
     """The region that holds the most squared error in its mean, that mean, and its weight."""
-    first = layout.axes[axes[0]]
-    if len(axes) > 1:
-        for _ in axes:  # each turn takes the first axis, and puts its ranges last
-            totals = np.moveaxis(totals, 1, -1) @ RANGES
-    elif isinstance(first, Numbers):
+    first = layout.axes[view.axes[0]]
+    if len(view.sides) == 1 and isinstance(first, Numbers):
         edges = first.cell_of.searchsorted(np.arange(layout.cells + 1))
         starts, stops = edges.take(_windows_and_tails(layout.cells))
+        if first.has_levels:  # a level may share its cell
+            starts = np.append(starts, np.arange(first.size))
+            stops = np.append(stops, np.arange(first.size) + 1)
         running = np.zeros((2, first.size + 1))
         totals.cumsum(axis=1, out=running[:, 1:])
         totals = running.take(stops, axis=1) - running.take(starts, axis=1)
+        (best,), mean, weight = _fullest(totals)
+        return first.describe(np.arange(starts[best], stops[best])), mean, weight
+    if view.is_grid:
+        for _ in view.sides:  # each turn takes the first axis, and puts its ranges last
+            totals = np.moveaxis(totals, 1, -1) @ RANGES
+    cell, mean, weight = _fullest(totals)
+    places = [RANGES[:, k].nonzero()[0] for k in cell] if view.is_grid else cell
+    each = zip(view.sides, places, strict=True)
+    return " and ".join(side.describe(layout, place) for side, place in each), mean, weight
+
+
+def _fullest(totals: Array) -> tuple[tuple[Any, ...], float, float]:
     means = cell_means(*totals)
     held = totals[0] * (means / (abs(means).max() or 1.0)) ** 2 * (totals[0] > LEAST_ROWS)
     best = np.unravel_index(held.round(7).argmax(), held.shape)
-    if len(axes) > 1:
-        inside = [RANGES[layout.axes[j].grid_of, k] for j, k in zip(axes, best, strict=True)]
-        places = [
-            layout.axes[j].describe(np.flatnonzero(rows))
-            for j, rows in zip(axes, inside, strict=True)
-        ]
-        return " and ".join(places), float(means[best]), float(totals[0][best])
-    codes = (
-        np.arange(int(starts[best]), int(stops[best]))
-        if isinstance(first, Numbers)
-        else np.array(best)
-    )
-    return first.describe(codes), float(means[best]), float(totals[0][best])
+    return best, float(means[best]), float(totals[0][best])

@@ -1,8 +1,8 @@
 """Search again with the loud and far rows weighted down.
 
 A fault that is largest on a few such rows leaves no test enough degrees of freedom, though the
-other rows show it too. The weights are a smooth function of the axes, so a right model stays
-right under them. What is found is then measured under the caller's own weights.
+other rows show it too. The weights are a smooth function of the axes and of the old weights, so a
+right model stays right under them. What is found is then measured under the old weights.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,7 @@ import numpy as np
 
 from r2check._inputs.arrays import Array
 from r2check._inputs.tables import Table
-from r2check._metrics.moments import moments
+from r2check._metrics.moments import Moments, moments
 from r2check._verdict.confirm import gram_of, whitener
 from r2check._verdict.frame import Frame
 from r2check._verdict.layout import Layout
@@ -34,14 +34,18 @@ from r2check._verdict.search import (
 _LEVEL = 0.5
 # The size of the errors is fitted along this many axes, from this many rows.
 _MOST_AXES, _LEAST_ROWS = 4, 40
-# Measuring carries a shape into the loud rows, where chance can lend it a smaller share than this.
-_LEAST_SHARE = 0.15
+# Carried into the loud rows, a shape can get a smaller share than this by chance.
+_LEAST_IMPLIED = 0.15
 # Weights fall as this power of that size. 2 would be efficient, if the size were known.
 _POWER = 1.5
 # A row this many standard scores out is far; scores beyond the second say no more about noise.
 _FAR, _FURTHEST = 2.0, 6.0
 # Errors under this part of the mean absolute error are all equally quiet.
 _QUIET = 0.25
+# Likewise weights under this part of the mean weight are all equally light.
+_LIGHTEST = 0.1
+
+Trust = Callable[[Frame], Array]
 
 
 def reweighted(
@@ -51,25 +55,26 @@ def reweighted(
     axes = [j for j in suspects if j in layout.scored][:_MOST_AXES]
     if layout.n < _LEAST_ROWS or not axes:
         return None
-    base = [OFFSET, *first.fitted]
-    other = _with_weights(layout, _trust(layout, axes, mean_error), base if first.fitted else [])
+    trust = _trust(layout, axes, mean_error)
+    other = _with_weights(layout, trust, [OFFSET, *first.fitted] if first.fitted else [])
     if other is None:
         return None
     scanner = Scanner(other)
     found = search(scanner, other.total(lambda frame: first_sums(scanner, frame)), alpha * _LEVEL)
-    if not found.assured:
-        return None
-    unit = other.survey.moments.rmse / layout.survey.moments.rmse
-    found = _measured(layout, first, found, [(shape, size * unit) for shape, size in found.terms])
-    return found if found.share > _LEAST_SHARE else None
+    return (
+        _measured(layout, first.fitted, trust, other.survey.moments, found)
+        if found.assured
+        else None
+    )
 
 
-def _trust(layout: Layout, axes: list[int], mean_error: float) -> Callable[[Frame], Array]:
+def _trust(layout: Layout, axes: list[int], mean_error: float) -> Trust:
     """Weights that fall with a row's distance, and with the size of the errors around it."""
 
     def basis(frame: Frame) -> Array:
         z = np.array([frame.z[j] for j in axes]).clip(-_FURTHEST, _FURTHEST)
-        return np.vstack([np.ones(frame.size), z, z * z])
+        own = [] if frame.w is None else [np.log(frame.w + _LIGHTEST)]
+        return np.vstack([np.ones(frame.size), z, z * z, *own])
 
     def products(frame: Frame) -> Array:
         rows = basis(frame)
@@ -89,9 +94,7 @@ def _trust(layout: Layout, axes: list[int], mean_error: float) -> Callable[[Fram
     return trust
 
 
-def _with_weights(
-    layout: Layout, trust: Callable[[Frame], Array], fitted: list[Shape]
-) -> Layout | None:
+def _with_weights(layout: Layout, trust: Trust, fitted: list[Shape]) -> Layout | None:
     """The same axes, with the directions that the model fitted refitted under the new weights."""
 
     def products(frame: Frame) -> Array:
@@ -112,14 +115,21 @@ def _with_weights(
 
 
 def _measured(
-    layout: Layout, first: Structure, found: Structure, terms: list[tuple[Shape, float]]
+    layout: Layout, fitted: list[Shape], trust: Trust, m: Moments, found: Structure
 ) -> Structure:
-    """A shape counts for the lesser of its own size and the error that it really removes."""
-    base = [OFFSET, *first.fitted] if first.fitted else []
-    missed = Shape("", (), lambda frame: combination(frame, terms))
-    gram = gram_of(layout, [*base, missed])
-    (size, moment), _ = (beyond(gram, len(base)) if base else gram).tolist()
-    share = min(size, max(moment, 0.0) ** 2 / max(size, 1e-24)) / layout.n
+    """The larger of two shares: the one that was seen, and the one that it implies."""
+    unit, n = m.rmse / layout.survey.moments.rmse, layout.n
+    base, terms = [OFFSET, *fitted] if fitted else [], found.terms
+    whole = Shape("", (), lambda frame: unit * combination(frame, terms))
+    trusted = Shape("", (), lambda frame: trust(frame) * whole.values(frame))
+    gram = gram_of(layout, [*base, whole, trusted])
+    rest = beyond(gram, len(base)) if base else gram
+    gain = found.share * unit**2 * m.weight * m.weight_unit
+    seen = gain**2 / max(rest.item(1, 1), gain**2 / n) / n
+    # In the loud rows, the shape counts for the lesser of its size and the error that it removes.
+    size, moment = rest.item(0, 0), max(rest.item(0, -1), 0.0)
+    implied = min(size, moment**2 / max(size, 1e-24)) / n
+    share = max(seen, implied if implied > _LEAST_IMPLIED else 0.0)
     parts = [Part(part.shape, part.share * share / found.share) for part in found.parts]
-    drawn = regression([*base, missed], gram)
-    return Structure(parts, found.assured * share / found.share, drawn, first.fitted)
+    drawn = regression([*base, whole, trusted], gram)
+    return Structure(parts, found.assured * share / found.share, drawn, fitted)

@@ -104,9 +104,9 @@ def _fitted_directions(scanner: Scanner, totals: list[Any]) -> list[Shape]:
 def _follow(scanner: Scanner, candidates: list[Candidate], alpha: float, found: Structure) -> None:
     layout = scanner.layout
     base, loose = [OFFSET, *found.fitted], max(LOOSE_ALPHA, alpha)
-    candidates, evidence = _examine(layout, base, candidates)
+    candidates, evidence = _examine(layout, base, candidates, alpha)
     # Only tests on the untouched residuals can decide; the later rounds just measure.
-    significant = evidence.p < alpha * np.array([c.level for c in candidates])
+    significant = _convinced(candidates, evidence, alpha)
     if not significant.any():
         return
     noise = float(evidence.variance[significant.argmax()])
@@ -121,17 +121,17 @@ def _follow(scanner: Scanner, candidates: list[Candidate], alpha: float, found: 
         candidates = [c for c in scanner.candidates(totals, left, loose) if c.shape not in counted]
         if not candidates:
             break
-        candidates, evidence = _examine(layout, base, candidates)
+        candidates, evidence = _examine(layout, base, candidates, loose)
     margin = -ndtri(alpha) * math.sqrt(noise / layout.n)
     found.assured = max(math.sqrt(found.share) - margin, 0.0) ** 2
 
 
 def _examine(
-    layout: Layout, base: list[Shape], candidates: list[Candidate]
+    layout: Layout, base: list[Shape], candidates: list[Candidate], alpha: float
 ) -> tuple[list[Candidate], Evidence]:
     gram, k = gram_of(layout, base + [c.shape for c in candidates]), len(base)
     if layout.n >= _ECHOES_SKIPPED_FROM:
-        # With this many rows a real fault convinces at the first try, so its echoes need no test.
+        # With this many rows a real fault usually convinces at once, and its echoes need no test.
         rest = beyond(gram, k)
         noise = rest[-1, -1] / layout.n
         picks = _forward_selection(
@@ -140,9 +140,20 @@ def _examine(
         kept = sorted(
             {0, *(i for i, _ in picks), *(i for i, c in enumerate(candidates) if c.shape is OFFSET)}
         )
-        used = [*range(k), *(k + i for i in kept), -1]
-        candidates, gram = [candidates[i] for i in kept], gram[used][:, used]
+        used, few = [*range(k), *(k + i for i in kept), -1], [candidates[i] for i in kept]
+        evidence = confirm(layout, base, [c.shape for c in few], gram[used][:, used])
+        doubted = sum(
+            c.gain
+            for c, sure in zip(few, _convinced(few, evidence, alpha), strict=True)
+            if not sure
+        )
+        if doubted < _LEAST_PROGRESS * layout.n or len(few) == len(candidates):
+            return few, evidence
     return candidates, confirm(layout, base, [c.shape for c in candidates], gram)
+
+
+def _convinced(candidates: list[Candidate], evidence: Evidence, alpha: float) -> Array:
+    return np.asarray(evidence.p < alpha * np.array([c.level for c in candidates]))
 
 
 def beyond(gram: Array, count: int) -> Array:
@@ -190,7 +201,7 @@ def _choose(
 ) -> tuple[list[Shape], float]:
     """Forward selection among the confirmed shapes. Gives the new base and the error left."""
     n, k, gram = layout.n, len(base), evidence.gram
-    confirmed = evidence.p < alpha * np.array([c.level for c in candidates])
+    confirmed = _convinced(candidates, evidence, alpha)
     for i, candidate in enumerate(candidates):
         if confirmed[i] and candidate.shape is OFFSET:
             gain = gram[0, -1] ** 2 / gram[0, 0]

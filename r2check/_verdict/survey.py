@@ -17,6 +17,8 @@ from r2check._metrics.moments import EVERYTHING, PREDICTION, TARGET, Moments, su
 MOST_KNOTS = 4096
 _QUANTILES = np.linspace(0, 1, MOST_KNOTS)
 _ONES, _RANKS = np.ones(MOST_KNOTS), np.arange(1, MOST_KNOTS + 1)
+# Values with this many rows each are levels. If whole they may be ids, and far more are kept.
+_MOST_IDS, ROWS_PER_LEVEL = 250_000, 3
 # Values closer than this share of the column's range differ only by rounding.
 _NEAR_TIE = 1e-12
 # When merged partitions hold more labels than this, the rarest are forgotten.
@@ -58,14 +60,17 @@ class Tally:
         values, counts = np.append(self.knots, other.knots), np.append(self.counts, other.counts)
         order = values.argsort()
         merged = _tally(
-            values[order], counts[order].cumsum(dtype=int), self.missing + other.missing
+            values[order],
+            counts[order].cumsum(dtype=int),
+            self.missing + other.missing,
+            self.exact and other.exact,
         )
         merged.lowest = min(self.lowest, other.lowest)
         merged.exact &= self.exact and other.exact
         return merged
 
 
-def tally(column: Array, name: str) -> Tally:
+def tally(column: Array, name: str, may_be_ids: bool = False) -> Tally:
     values = np.array(column, float)
     values.sort()
     present = len(values)
@@ -73,10 +78,10 @@ def tally(column: Array, name: str) -> Tally:
         present = int(values.searchsorted(np.nan))
     if present and (math.isinf(values.item(0)) or math.isinf(values.item(present - 1))):
         require_bounded(column, name)
-    return _tally(values[:present], None, len(values) - present)
+    return _tally(values[:present], None, len(values) - present, may_be_ids)
 
 
-def _tally(values: Array, cumulative: Array | None, missing: int) -> Tally:
+def _tally(values: Array, cumulative: Array | None, missing: int, may_be_ids: bool) -> Tally:
     if not len(values):
         return Tally(values, np.zeros(0, int), math.inf, missing, 0, True)
     trim = len(values) // 20
@@ -89,17 +94,22 @@ def _tally(values: Array, cumulative: Array | None, missing: int) -> Tally:
     distinct = int(np.count_nonzero(is_last))
     if cumulative is None and distinct == len(values) <= MOST_KNOTS:
         return Tally(values, _RANKS[:distinct], values.item(0), missing, distinct, True)
-    if distinct <= MOST_KNOTS:
+    rows = len(values) if cumulative is None else cumulative.item(-1)
+    exact = distinct <= MOST_KNOTS or (
+        may_be_ids
+        and distinct <= min(_MOST_IDS, rows / ROWS_PER_LEVEL)
+        and not (values[is_last] % 1).any()
+    )
+    if exact:
         ends = is_last.nonzero()[0]
     else:
-        rows = len(values) if cumulative is None else cumulative[-1]
         ranks = (_QUANTILES * (rows - 1)).astype(np.intp)
         ends = ranks if cumulative is None else cumulative.searchsorted(ranks, "right")
         tied = (~is_last[ends]).nonzero()[0]
         ends[tied] = values.searchsorted(values[ends[tied]] + tie, "right") - 1
         ends = ends[np.append(ends[:-1] < ends[1:], True)]
     below = ends + 1 if cumulative is None else cumulative[ends]
-    return Tally(values[ends], below, values.item(0), missing, distinct, distinct <= MOST_KNOTS)
+    return Tally(values[ends], below, values.item(0), missing, distinct, exact)
 
 
 @dataclass(slots=True)
@@ -136,11 +146,11 @@ def _merged(a: Tally | Counter[str], b: Tally | Counter[str], name: str) -> Tall
     return Counter(dict(both.most_common(_MOST_LABELS))) if len(both) > _MOST_LABELS else both
 
 
-def _profile(column: Column, prediction: Array | None) -> Profile:
+def _profile(column: Column, prediction: Array | None, is_feature: bool) -> Profile:
     if column.labels is not None:
         return Profile(column.name, label_counts(column))
     values = column.values[:] if prediction is None else np.ascontiguousarray(column.values[:])
-    found = tally(values, column.name)
+    found = tally(values, column.name, may_be_ids=is_feature)
     pair = None if prediction is None else Pair(values, prediction)
     if pair and found.missing:
         pair = pair.take(~np.isnan(values))
@@ -203,7 +213,7 @@ def survey(table: Table, threaded: bool) -> Survey:
     spread = in_threads if threaded and len(table) >= _ROWS_FOR_THREADS else map
     profiles = list(
         spread(
-            lambda j: _profile(columns[j], prediction if 0 < j <= count else None),
+            lambda j: _profile(columns[j], prediction if 0 < j <= count else None, 0 < j <= count),
             range(len(columns)),
         )
     )

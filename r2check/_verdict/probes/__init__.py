@@ -12,6 +12,7 @@ from r2check._verdict.probes import (
     levels,
     polynomials,
     products,
+    tables,
     waves,
 )
 
@@ -32,4 +33,6 @@ PROBES = (
     products.TRIPLES,
     grids.CORNERS,
     grids.SURFACES,
+    tables.ONE,
+    tables.ALL,
 )

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg.lapack import dgesv
 
 from r2check._inputs.arrays import Array
+from r2check._verdict.crossing import Crossing
 from r2check._verdict.frame import Frame
 from r2check._verdict.layout import Layout
 
@@ -23,7 +24,8 @@ class Shape:
     """A function of the rows that the residuals may follow.
 
     `dof` is the dimension of the family that it was fitted within, and its test pays for all of
-    them. `leverage` gives each row's influence on that fit, where that is far from even.
+    them. `leverage` gives each row's influence on that fit, where that is far from even. `view` is
+    the table in which to show it, if a grid would not.
     """
 
     name: str
@@ -32,6 +34,7 @@ class Shape:
     dof: int = 1
     leverage: Callable[[Frame], Array] | None = None
     pooled: bool = False
+    view: Crossing | None = None
 
 
 @dataclass(slots=True)
