@@ -38,7 +38,8 @@ _MOST_AXES, _LEAST_ROWS = 4, 40
 _LEAST_IMPLIED = 0.15
 # Weights fall as this power of that size. 2 would be efficient, if the size were known.
 _POWER = 1.5
-# A row this many standard scores out is far; scores beyond the second say no more about noise.
+# Weights also fall as 1/z from this many standard scores out, and as 1/z² from this many, beyond
+# which a score says no more about the noise.
 _FAR, _FURTHEST = 2.0, 6.0
 # Errors under this part of the mean absolute error are all equally quiet.
 _QUIET = 0.25
@@ -87,9 +88,9 @@ def _trust(layout: Layout, axes: list[int], mean_error: float) -> Trust:
     coef[0] -= gram[0, -1] / layout.n
 
     def trust(frame: Frame) -> Array:
-        distance = np.max([frame.z[j] ** 2 for j in axes], axis=0) / _FAR**2
-        excess = np.maximum(coef.dot(basis(frame)), 0)
-        return np.asarray(np.exp(-_POWER * excess) / np.sqrt(1 + distance))
+        distance = np.max([frame.z[j] ** 2 for j in axes], axis=0)
+        farness = np.sqrt((1 + distance / _FAR**2) * (1 + distance / _FURTHEST**2))
+        return np.asarray(np.exp(-_POWER * np.maximum(coef.dot(basis(frame)), 0)) / farness)
 
     return trust
 
