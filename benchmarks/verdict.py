@@ -1,6 +1,8 @@
 """False alarms, power and the accuracy of the shares, beside the usual alternatives.
 
-python -m benchmarks.verdict [right] [wrong] [unseen] [traps] [immaterial] [detectable] [peers]
+python -m benchmarks.verdict [PART ...]
+
+The parts are right, wrong, unseen, traps, hidden, immaterial, detectable and peers.
 """
 
 import sys
@@ -13,7 +15,7 @@ import statsmodels.api as sm
 from statsmodels.stats import diagnostic, stattools
 from threadpoolctl import threadpool_limits
 
-from benchmarks import scenarios, traps, unseen
+from benchmarks import hidden, scenarios, traps, unseen
 from r2check import diagnose, r2
 
 FAMILIES = {
@@ -22,6 +24,8 @@ FAMILIES = {
     **scenarios.IMMATERIAL,
     **traps.RIGHT,
     **traps.WRONG,
+    **hidden.RIGHT,
+    **hidden.WRONG,
     **unseen.RIGHT,
     **unseen.WRONG,
 }
@@ -90,6 +94,13 @@ def trap_families():
         "right models in traps failed, %", traps.RIGHT, {20: 1000, 50: 1000, 200: 1000, 2000: 200}
     )
     table("wrong models in traps failed, %", traps.WRONG, _WRONG_DRAWS)
+
+
+def hidden_families():
+    table(
+        "hidden: right models failed, %", hidden.RIGHT, {50: 1000, 200: 1000, 2000: 300, 20_000: 30}
+    )
+    table("hidden: wrong models failed, %", hidden.WRONG, {200: 200, 2000: 100, 20_000: 20})
 
 
 def immaterial():
@@ -188,6 +199,11 @@ def peers():
 
 if __name__ == "__main__":
     parts = {"right": right, "wrong": wrong, "unseen": unseen_families, "traps": trap_families}
-    parts |= {"immaterial": immaterial, "detectable": detectable, "peers": peers}
+    parts |= {
+        "hidden": hidden_families,
+        "immaterial": immaterial,
+        "detectable": detectable,
+        "peers": peers,
+    }
     for part in sys.argv[1:] or parts:
         parts[part]()

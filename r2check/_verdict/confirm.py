@@ -137,7 +137,7 @@ def _row_sums(frame: Frame, u: Array, u2: Array, e: Array, h: Array, mean_levera
         (term, u * abs(e)),
         (inflated, inflated),
     ]
-    floor = frame.weighted(_least_variance(frame))
+    floor = frame.weighted(_least_variance(frame) * _weight_of_other_outcome(frame))
     plain = [np.vecdot(e, e), np.vecdot(ue, ue), inflated.sum(axis=1), u2.dot(floor)]
     return np.array(plain + [np.vecdot(a, b) for a, b in products])
 
@@ -158,6 +158,17 @@ def _least_variance(frame: Frame) -> Array:
             (frame.pred - values[above - 1]) / unit * ((values[above] - frame.pred) / unit), 0
         )
     )
+
+
+def _weight_of_other_outcome(frame: Frame) -> Array | float:
+    """If one of two outcomes was thinned and weighted up, a stretch without it proves less."""
+    m, target = frame.layout.survey.moments, frame.layout.survey.target
+    if frame.w is None or target.distinct != 2:
+        return 1.0
+    (low, high), (lows, highs) = target.knots.tolist(), target.counts.tolist()
+    share = min(max((m.y.mean * m.unit - low) / (high - low), 1e-9), 1 - 1e-9)
+    ratio = share / highs / ((1 - share) / lows)
+    return np.where(frame.y > low, max(1 / ratio, 1.0), max(ratio, 1.0))
 
 
 def _test(

@@ -10,6 +10,8 @@ from r2check._verdict.layout import CLUSTERS, Layout
 _CAUTION = 1.5
 # A longer lag sets the rate of decay if it stands this many standard errors above the first's.
 _LONG_MEMORY = 2.0
+# Memory is taken to last at most this many times the longest lag at which it shows.
+_REACH = 4
 # Degrees of freedom for each independent stretch of the series.
 _DF_PER_STRETCH = 1.0
 # The autoregression's order is chosen by this penalty a lag, within these limits.
@@ -147,6 +149,7 @@ def _geometric_decay(correlation: Array) -> tuple[float, float]:
         error = np.sqrt((2 * (correlation[:lag] ** 2).sum() - 1) / length)
         seen = correlation[lag : 2 * lag].mean()
         if seen - estimate**lag > _LONG_MEMORY * error / np.sqrt(lag) ** 0.5:
-            decay = max(decay, ((seen + error) / first) ** (1 / (1.5 * lag - 1.5)))
+            implied = ((seen + error) / first) ** (1 / (1.5 * lag - 1.5))
+            decay = max(decay, min(implied, 1 - 1 / (_REACH * lag)))
         lag *= 2
     return first, min(decay, most)
