@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from benchmarks import scenarios, traps
+from benchmarks import hidden, scenarios, traps
 from benchmarks.verdict import reports
 from r2check import diagnose, fit
 from tests import reference
 
 
-@pytest.mark.parametrize("name", scenarios.RIGHT | traps.RIGHT)
+@pytest.mark.parametrize("name", scenarios.RIGHT | traps.RIGHT | hidden.RIGHT)
 def test_right_models_pass(name):
     for n, draws in (20, 20), (200, 20), (3000, 2):
         assert all(reports(name, n, draws))
@@ -26,6 +26,28 @@ def test_wrong_models_fail_with_about_the_right_share(name):
 @pytest.mark.parametrize("name", traps.WRONG)
 def test_hidden_faults_are_found(name):
     assert not any(reports(name, 1000, 4))
+
+
+@pytest.mark.parametrize("name", sorted(hidden.WRONG.keys() - {"square_of_a_lognormal_feature"}))
+@pytest.mark.parametrize("n", [2500, 30_000])
+def test_faults_that_a_coarse_search_misses_are_found(name, n):
+    for report in reports(name, n, 2):
+        assert not report
+        assert report.missed_share == pytest.approx(scenarios.SHARE[name], abs=0.15)
+        assert len(str(report).splitlines()) <= 25
+
+
+@pytest.mark.parametrize("name", ["line_through_exponential", "line_through_counts"])
+def test_a_fault_that_is_largest_on_loud_rows_is_found_on_200(name):
+    assert np.mean([not report for report in reports(name, 200, 50)]) >= 0.9
+
+
+def test_plain_drift_is_never_taken_for_long_memory():
+    assert not any(reports("drift_in_white_noise", 500, 120))
+
+
+def test_a_stretch_without_the_thinned_outcome_is_not_structure():
+    assert all(reports("weights_that_follow_the_outcome", 600, 300))
 
 
 def test_power_on_200_rows():

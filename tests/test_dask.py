@@ -8,6 +8,7 @@ from distributed import Client, LocalCluster
 from pytest import approx
 
 import r2check as rc
+from benchmarks import hidden
 from r2check._checks.snapshot import snapshots
 
 N = 120_000
@@ -143,3 +144,30 @@ def test_a_model_predicts_one_partition_at_a_time():
     assert rc.assert_good_fit(LAZY.right, Model(), X=LAZY[["x"]]).r2 == approx(want)
     y, X = (part.to_dask_array(lengths=True) for part in (LAZY.right, LAZY[["x", "t"]]))
     assert rc.assert_good_fit(y, Model(), X=X).r2 == approx(want)
+
+
+@pytest.mark.parametrize(
+    "name", ["curve_under_wild_weights", "two_labels_of_many_levels", "sundays"]
+)
+def test_the_finer_searches_agree_with_memory(name):
+    y, pred, X, options = hidden.WRONG[name](np.random.default_rng(0), 60_000)
+    features = pd.DataFrame(X, index=range(len(y))).add_prefix("x")
+    frame = features.assign(y=y, pred=pred, **options)
+
+    def share(d):
+        given = {key: d[key] for key in options} | (
+            {"X": d[list(features)]} if features.size else {}
+        )
+        return rc.diagnose(d.y, d.pred, **given).missed_share
+
+    assert share(dd.from_pandas(frame, npartitions=3)) == approx(share(frame), abs=0.01)
+
+
+def test_the_reweighted_search_runs_on_partitions(monkeypatch):
+    monkeypatch.setattr("r2check._verdict.rules.REPEATED_UP_TO", 0)  # or these rows are collected
+    rows = hidden.WRONG["square_of_a_lognormal_feature"](np.random.default_rng(4), 2000)
+    y, pred, X = (da.from_array(values, 700) for values in rows)
+    report = rc.diagnose(y, pred, X=X)
+    assert not report and report.missed_share == approx(0.35, abs=0.07)
+    monkeypatch.setattr("r2check._verdict.look.reweighted", lambda *_: None)
+    assert rc.diagnose(y, pred, X=X), "this draw should need the reweighted search"

@@ -31,9 +31,10 @@ def feature(rng, n):
     if kind == 0:
         return np.where(rng.random(n) < rng.choice([0.1, 0.9, 1]), np.nan, values)
     if kind == 1:
-        return rng.integers(0, rng.choice([2, 5, n]), n).astype(str)
+        return rng.integers(0, rng.choice([2, 5, 20, n]), n).astype(str)
     if kind == 2:
-        return pd.to_datetime(rng.integers(0, rng.choice([3, 10**9]), n), unit="s")
+        dates = pd.to_datetime(rng.integers(0, rng.choice([3, 10**6, 10**9]), n), unit="s")
+        return dates.where(rng.random(n) > rng.choice([0, 0.3]))
     return values
 
 
@@ -74,3 +75,10 @@ def check(seed):
     assert 0 <= report.missed_share <= 1 and 0 <= report.detectable_share <= 1
     assert "nan" not in str(report)
     assert "nan" not in inline_plots(report._picture())
+
+
+def test_a_target_that_is_flat_without_its_outliers():
+    rng = np.random.default_rng(0)
+    y, pred = 1e-200 * rng.normal(size=400), np.linspace(-1, 1, 400) ** 2
+    y[7] = 1e6
+    assert diagnose(y, pred, min_r2=-np.inf).missed_share == 0

@@ -10,7 +10,7 @@ from pytest import approx
 from scipy import sparse
 from sklearn.ensemble import RandomForestRegressor
 
-from benchmarks import scenarios, traps
+from benchmarks import hidden, scenarios, traps
 from r2check import PoorFit, assert_good_fit, diagnose
 
 
@@ -66,6 +66,36 @@ def test_findings_use_the_frames_names_and_levels(where, hold):
     assert len(str(report).splitlines()) <= 25
 
 
+@pytest.mark.parametrize(
+    "hold", [pd.Series, pl.Series, pa.array, list, lambda zoned: zoned.dt.tz_localize(None)]
+)
+def test_a_dates_weekday_is_read_on_its_own_clock(hold):
+    midnights = pd.Series(pd.date_range("2020-01-01", periods=700, tz="Asia/Tokyo"))
+    y, pred = noisy(700)
+    sunday = (midnights.dt.day_name() == "Sunday").to_numpy()
+    (found,) = diagnose(y + 3 * sunday, pred, X={"day": hold(midnights)}).findings
+    assert (found.where, found.features) == ("the weekday of day is Sunday", ("day",))
+
+
+def test_hours_and_months_are_searched_even_beside_gaps():
+    when = pd.Series(pd.date_range("1965-01-01", periods=4000, freq="17h"))
+    y, pred = noisy(4000)
+    for where, fault in ("is 07:00", when.dt.hour == 7), ("is March", when.dt.month == 3):
+        report = diagnose(
+            y + 4 * fault.to_numpy(), pred, X={"when": when.mask(when.index % 9 == 0)}
+        )
+        assert report.findings[0].where.endswith(where)
+
+
+def test_a_rare_pair_of_levels_is_named_and_shown():
+    rng, (y, pred) = np.random.default_rng(0), noisy(6000)
+    shop, item = rng.choice(list("abcdefghijklmnopqrst"), (2, 6000))
+    shop[:20], item[:20] = "t", "s"
+    report = diagnose(y + 9 * (shop == "t") * (item == "s"), pred, X={"shop": shop, "item": item})
+    assert report.findings[0].where == "shop is 't' and item is 's'"
+    assert re.search(r"'t' .* \+[89]\.\d", str(report))
+
+
 def test_sparse_features():
     X, (y, pred) = sparse.random(2000, 30, 0.05, "csr", random_state=0), noisy(2000)
     y = y + 8 * X[:, [7]].toarray()[:, 0]
@@ -91,6 +121,19 @@ def test_row_order_units_and_weight_scale_change_nothing(name, n):
         )
         assert got.missed_share == approx(want.missed_share, rel=1e-6)
         assert got.findings[0].features == want.findings[0].features
+
+
+@pytest.mark.parametrize("name", hidden.WRONG)
+def test_row_order_changes_nothing_in_the_finer_searches(name):
+    rng = np.random.default_rng(0)
+    y, pred, X, *options = hidden.WRONG[name](rng, 200 if name.startswith("line") else 2500)
+    given = {"X": None if X is None else pd.DataFrame(X)} | (options[0] if options else {})
+    order = rng.permutation(len(y))
+    shuffled = {key: value.take(order) for key, value in given.items() if value is not None}
+    assert (
+        str(diagnose(y[order], pred[order], **shuffled)).split("Note:")[0]
+        == (str(diagnose(y, pred, **given)).split("Note:")[0])
+    )
 
 
 def test_rows_of_weight_zero_are_absent():

@@ -1,10 +1,11 @@
 """Binned residuals as a few lines of text."""
 
 import math
+from textwrap import wrap
 from typing import Any
 
 _HALF_HEIGHT, _WIDTH, _BAR = 2, 48, 12
-_LONGEST_LABEL = 24
+_LONGEST_LABEL, _TITLE_WIDTH = 24, 94
 
 
 def printable(text: str) -> str:
@@ -27,7 +28,10 @@ def text_chart(chart: dict[str, Any]) -> list[str]:
     kinds: dict[str, Any] = {"curve": _curve, "levels": _levels, "table": _table}
     draw = kinds[chart["kind"]]
     title = f"Mean of y_true − y_pred by {printable(chart['axis'])}:"
-    return [title, *(line.rstrip() for line in draw(chart["labels"], chart["means"]))]
+    return [
+        *wrap(title, _TITLE_WIDTH),
+        *(line.rstrip() for line in draw(chart["labels"], chart["means"])),
+    ]
 
 
 def _curve(labels: list[str], means: list[float]) -> list[str]:

@@ -18,12 +18,12 @@ from r2check._inputs.tables import Table
 from r2check._inputs.threads import in_threads
 from r2check._verdict.axes import Axis, Numbers, axes_of
 from r2check._verdict.frame import Frame, Partition, Rulers
-from r2check._verdict.survey import Survey
+from r2check._verdict.survey import ROWS_FOR_THREADS, Survey
 
 # Cells an axis, by the most rows that they serve.
 _CELLS = (1000, 64), (50_000, 256), (math.inf, 512)
 # Blocks stay in cache, but never get so short that Python's overhead shows.
-_BLOCK_VALUES, _BLOCK_ROWS = 200_000, (2048, 16_384)
+_BLOCK_VALUES, _BLOCK_ROWS = 200_000, (2048, 32_768)
 # Codes are slow to find and small to keep, unless a table is wide.
 _MOST_AXES_KEPT = 64
 # Groups are folded into this many clusters. A union of independent groups is still independent.
@@ -106,7 +106,7 @@ class Layout:
 
         rows = self.rows
         # Dask brings its own parallelism.
-        spread = in_threads if isinstance(rows, InMemory) else map
+        spread = in_threads if isinstance(rows, InMemory) and self.n >= ROWS_FOR_THREADS else map
 
         def over_blocks(table: Table) -> Any:
             partition = self._held or Partition(self, table)

@@ -146,7 +146,7 @@ def look_again(first: Look, outliers: Outliers, alpha: float) -> Look | None:
     rest = rest.map(partial(corrected, layout, terms))
     found = surveyed(rest)
     found.moments.rounding = layout.survey.moments.rounding
-    if not can_search(found):
+    if not can_search(found) or not found.moments.y.ss:
         return None
     second = look(rest, found, alpha * _SECOND_LOOK)
     return (

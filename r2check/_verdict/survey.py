@@ -25,7 +25,7 @@ _NEAR_TIE = 1e-12
 _MOST_LABELS = 500_000
 # How many of the largest errors are kept, as possible outliers.
 _WORST_KEPT = 256
-_ROWS_FOR_THREADS = 30_000
+ROWS_FOR_THREADS = 150_000
 # With more features than this, the search over pairs must choose among them.
 FEW_FEATURES = 10
 # Of a sparse matrix with more columns than this, only the fullest are looked at.
@@ -210,7 +210,7 @@ def survey(table: Table, threaded: bool) -> Survey:
     # One feature may be the prediction over again; among many, the search needs a ranking.
     prediction = table.pair.pred if count == 1 or count > FEW_FEATURES else None
     columns = table.columns()
-    spread = in_threads if threaded and len(table) >= _ROWS_FOR_THREADS else map
+    spread = in_threads if threaded and len(table) >= ROWS_FOR_THREADS else map
     profiles = list(
         spread(
             lambda j: _profile(columns[j], prediction if 0 < j <= count else None, 0 < j <= count),
