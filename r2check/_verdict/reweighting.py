@@ -62,11 +62,9 @@ def reweighted(
         return None
     scanner = Scanner(other)
     found = search(scanner, other.total(lambda frame: first_sums(scanner, frame)), alpha * _LEVEL)
-    return (
-        _measured(layout, first.fitted, trust, other.survey.moments, found)
-        if found.assured
-        else None
-    )
+    if not found.assured:
+        return None
+    return _measured(layout, first.fitted, trust, other.survey.moments, found)
 
 
 def _trust(layout: Layout, axes: list[int], mean_error: float) -> Trust:
