@@ -24,8 +24,8 @@ from r2check._verdict.survey import ROWS_FOR_THREADS, Survey
 _CELLS = (1000, 64), (50_000, 256), (math.inf, 512)
 # Blocks stay in cache, but never get so short that Python's overhead shows.
 _BLOCK_VALUES, _BLOCK_ROWS = 200_000, (2048, 32_768)
-# Codes are slow to find and small to keep, unless a table is wide.
-_MOST_AXES_KEPT = 64
+# Codes are slow to find and small to keep, unless a table is both wide and long.
+_MOST_AXES_KEPT, _MOST_CODES_KEPT = 64, 30_000_000
 # Groups are folded into this many clusters. A union of independent groups is still independent.
 CLUSTERS = 4096
 
@@ -66,7 +66,7 @@ class Layout:
         self._only: Frame | None = None
         if self._held and self.n <= self._block_rows:
             self._only = Frame(self, self._held, slice(None))
-        elif self._held and len(self.axes) <= _MOST_AXES_KEPT:
+        elif self._held and len(self.axes) <= max(_MOST_AXES_KEPT, _MOST_CODES_KEPT / self.n):
             self._held.codes = {}
 
     def _shares_of_alpha(self) -> Array:
