@@ -87,6 +87,28 @@ def test_strict_finds_a_solver_that_drops_a_small_column():
     assert_reproduces(error)
 
 
+def clips_a_binary_target(X, y):
+    coef, limits = lstsq(X, y), (0, 1) if np.isin(y, [0, 1]).all() and np.ptp(y) else (None, np.inf)
+    return lambda new: (coef[0] + new @ coef[1:]).clip(*limits)
+
+
+def skips_a_row_of_a_sorted_feature(X, y):
+    first = int(len(y) > 8 and (np.diff(X[:, 0]) > 0).all())
+    return lstsq(X[first:], y[first:])
+
+
+def takes_a_sentinel_for_missing(X, y):
+    return lstsq(np.where(X == -999, 0, X), y)
+
+
+@pytest.mark.parametrize(
+    "subject",
+    [clips_a_binary_target, skips_a_row_of_a_sorted_feature, takes_a_sentinel_for_missing],
+)
+def test_bugs_that_need_data_of_a_familiar_kind_are_found(subject):
+    violation(check_regressor, subject)
+
+
 def test_a_failure_explains_itself():
     wrong, close = (
         violation(check_regressor, bug()) for bug in (zoo.NoIntercept, zoo.RelativeRidge)

@@ -17,6 +17,8 @@ from r2check.strategies import Design, Predictions, designs, predictions
 # Around the batch sizes that programs use.
 _SIZES = [1001, 5003, 65, 129, 257, 513, 1025, 2049, 4097, 63, 255, 1024, 101, 1500]
 _NOISES = [0.0, 1e-6, 1.0, 100.0]
+# Numbers that some programs take to mean "missing".
+_SENTINELS = [-999, -9999, -99, 999, 9999]
 _DEFECTS = ["duplicate", "constant", "zero", "dummies", "sum"]
 
 
@@ -49,6 +51,9 @@ _REGRESSION = (
     _regime("exactly determined", 4, 0, **_SMALL, weights=False, edit="square"),
     _regime("sparse", 5, 1, rows=(6, 12), values="integer", edit="zeros"),
     _regime("positive", 3, 1, values="integer", x_offset=10, y_offset=[100, -100]),
+    _regime("target of 0s and 1s", 2, 0, rows=(8, 12), values="integer", edit="binary"),
+    _regime("sorted rows", 2, 0, rows=(12, 40), values="normal", edit="sorted"),
+    _regime("sentinels", 2, 0, rows=(8, 12), values="integer", edit="sentinels", hard=True),
     _regime("real weights", 4, 2, rows=(6, 12), weights="real"),
     _regime("uneven weights", 10, 1, **_SMALL, weights="extreme", hard=True),
     _regime("plain", 12, 2, noise=_NOISES),
@@ -192,6 +197,14 @@ def _edited(design: Design | Predictions, edit: str, terms: Terms) -> Case:
             y = np.full(n, y[0] * (n % 3 > 0))
         case "outlier":
             y = y + 1000 * y.std() * (np.arange(n) == n - 1)
+        case "binary":
+            y = 1.0 * (y > np.median(y))
+        case "sorted":
+            case = case.rows(rows := X[:, 0].argsort())
+            X, y = case.X, y[rows]
+        case "sentinels":
+            X = X.copy()
+            X[: len(_SENTINELS), 0] = _SENTINELS
         case "positive":
             y = y - y.min() + y.std()
     return replace(case, X=X, y=y)
