@@ -24,6 +24,8 @@ _MOST_CANDIDATES, _MOST_OF_A_PROBE, _MOST_OF_A_VIEW = 16, 8, 2
 _LEAST_SHARE = 2e-4
 # A family must leave this share of the rows to estimate the noise.
 _LEAST_SPARE = 0.4
+# Weights that are not precisions inflate every gain, which alone would pass a family this rich.
+_RICH = 30
 # Where several shapes fit almost equally, prefer a simple one, and a feature to the prediction.
 _PER_EXTRA_AXIS, _IF_FITTED, _IF_PREDICTION = 0.93, 0.92, 0.98
 _VIEWS = {probe.views for probe in PROBES}
@@ -53,16 +55,16 @@ class Scanner:
         self._work = {probe.sums: seen for probe, seen in self._probes}
 
     def sums(self, frame: Frame, residuals: Array) -> list[Any]:
-        """`residuals` must be centred."""
+        """`residuals` must be centred. After the probes' sums comes Σ(wr)²."""
         wr = frame.weighted(residuals)
-        return [sums(frame, wr, views) for sums, views in self._work.items()]
+        return [*(sums(frame, wr, views) for sums, views in self._work.items()), wr.dot(wr)]
 
     def total_of(self, sums: Callable[..., Any], totals: list[Any]) -> Any:
-        return dict(zip(self._work, totals, strict=True)).get(sums)
+        return dict(zip(self._work, totals, strict=False)).get(sums)
 
     def candidates(self, totals: list[Any], error: float, alpha: float) -> list[Candidate]:
         """The promising shapes, best first. `error` is the centred squared error that is left."""
-        n, by_sums = self.layout.n, dict(zip(self._work, totals, strict=True))
+        n, by_sums = self.layout.n, dict(zip(self._work, totals, strict=False))
         found = [
             (probe.budget, leads)
             for probe, views in self._probes
@@ -79,6 +81,8 @@ class Scanner:
         left[0] = error  # the bias comes first, and is no part of the centred error
         spare = np.maximum(n - 1.0 - dof, 1.0)
         noise = np.maximum(left, 1e-12 * n) / spare
+        if (inflation := totals[-1] / max(error, 1e-12 * n)) > 1.01:
+            noise[dof > _RICH] *= inflation
         # The p-value is slow to compute, and cannot be small unless the gain is well above noise.
         least = np.maximum((dof + 3.0) * noise, _LEAST_SHARE * n)
         k = ((gain > least) & (dof < (1 - _LEAST_SPARE) * n)).nonzero()[0]
