@@ -97,6 +97,12 @@ def integer_ids(rng, n):
 
 
 @_add(WRONG, _SHARE)
+def small_levels_under_weights(rng, n):
+    level, X = _labels(rng, n, n // 12)
+    return _missed(rng, rng.normal(size=n)[level], X, sample_weight=rng.lognormal(0, 0.8, n))
+
+
+@_add(WRONG, _SHARE)
 def fine_stripes(rng, n):
     X = rng.uniform(-2, 2, (n, 3))
     return _missed(rng, np.sin(6 * (X[:, 0] + X[:, 1])), X)
@@ -119,6 +125,12 @@ def skewed_noise_by_pair_of_levels(rng, n):
 def skewed_noise_by_id(rng, n):
     ids, pred = rng.integers(0, n // 4, n), 3 * rng.normal(size=n)
     return pred + rng.lognormal(size=n)[ids] * _lognormal(rng, n), pred, {"id": ids}
+
+
+@_add(RIGHT)
+def small_levels_skewed_and_weighted(rng, n):
+    (_, X), pred = _labels(rng, n, n // 6), 3 * rng.normal(size=n)
+    return pred + _lognormal(rng, n), pred, X, {"sample_weight": rng.lognormal(0, 1, n)}
 
 
 @_add(RIGHT)

@@ -105,11 +105,13 @@ def confirm(layout: Layout, base: list[Shape], shapes: list[Shape], gram: Array)
         u2 = u * u
         h = u2 * counted
         h += np.einsum("ij,ij->j", orthonormal, orthonormal)
+        # A row that outweighs its cell is no outlier, so only the rest of h raises the power.
+        power = (h / mean_leverage).clip(*_LEVERAGE_POWERS)
         for row, shape in zip(h, shapes, strict=True):
             if shape.dof > 1:
                 row += shape.leverage(frame) if shape.leverage else (shape.dof - 1) / n
         fourth = np.vecdot(rows[-1] ** 2, rows[-1] ** 2)
-        return [_row_sums(frame, u, u2, e, h, mean_leverage), fourth, *dependence.sums(frame, u, e)]
+        return [_row_sums(frame, u, u2, e, h, power), fourth, *dependence.sums(frame, u, e)]
 
     totals, fourth, *linked = layout.total(sums)
     spare = np.maximum(n - len(whiten) - dof * centred, 1)
@@ -121,11 +123,11 @@ def confirm(layout: Layout, base: list[Shape], shapes: list[Shape], gram: Array)
     return Evidence(p, variance, totals[0], gram)
 
 
-def _row_sums(frame: Frame, u: Array, u2: Array, e: Array, h: Array, mean_leverage: Array) -> Array:
+def _row_sums(frame: Frame, u: Array, u2: Array, e: Array, h: Array, power: Array) -> Array:
     e2, ue = e * e, u * e
     term = ue * ue
     inflated = np.log((1 - h).clip(1e-6, 2.0))
-    inflated *= (h / -mean_leverage).clip(-_LEVERAGE_POWERS[1], -_LEVERAGE_POWERS[0])
+    inflated *= -power
     np.exp(inflated, out=inflated)
     inflated *= term
     products = [
