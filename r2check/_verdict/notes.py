@@ -88,8 +88,8 @@ def _left_out(layout: Layout) -> Iterator[str]:
         limits.append(f"the levels of {labels} labels against {partners} columns")
     if limits:
         yield (
-            f"Every column was searched alone, but {', '.join(limits)} that the prediction follows "
-            "most closely; the other combinations were left out."
+            "Every column was searched alone. Combinations were left out, except among the columns "
+            f"that the prediction follows most closely: {', '.join(limits)}."
         )
     if targets := [profile.name for profile in layout.survey.profiles if profile.is_target]:
         yield f"Left out, because it is y_true itself: {', '.join(targets)}."
