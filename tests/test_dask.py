@@ -147,7 +147,7 @@ def test_a_model_predicts_one_partition_at_a_time():
 
 
 @pytest.mark.parametrize(
-    "name", ["curve_under_wild_weights", "two_labels_of_many_levels", "sundays"]
+    "name", ["curve_under_wild_weights", "two_labels_of_many_levels", "sundays", "integer_ids"]
 )
 def test_the_finer_searches_agree_with_memory(name):
     y, pred, X, options = hidden.WRONG[name](np.random.default_rng(0), 60_000)
@@ -160,7 +160,7 @@ def test_the_finer_searches_agree_with_memory(name):
         )
         return rc.diagnose(d.y, d.pred, **given).missed_share
 
-    assert share(dd.from_pandas(frame, npartitions=3)) == approx(share(frame), abs=0.01)
+    assert share(dd.from_pandas(frame, npartitions=6)) == approx(share(frame), abs=0.01)
 
 
 def test_the_reweighted_search_runs_on_partitions(monkeypatch):
@@ -171,3 +171,12 @@ def test_the_reweighted_search_runs_on_partitions(monkeypatch):
     assert not report and report.missed_share == approx(0.35, abs=0.07)
     monkeypatch.setattr("r2check._verdict.look.reweighted", lambda *_: None)
     assert rc.diagnose(y, pred, X=X), "this draw should need the reweighted search"
+
+
+def test_a_counter_in_small_partitions_is_neither_ids_nor_endless_moments():
+    frame = FRAME[:60_000].assign(row=range(60_000), t=range(60_000))
+    lazy = dd.from_pandas(frame, npartitions=16)
+    step = (lazy.t >= 30_000) - 0.5  # a variance of 1/4, beside noise of 1
+    report = rc.diagnose(lazy.right + step, lazy.pred, X=lazy[["row"]], time=lazy.t)
+    assert report.missed_share == approx(0.2, abs=0.02)
+    assert report._verdict.places.axis.size <= 4096

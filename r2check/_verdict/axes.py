@@ -10,7 +10,8 @@ from r2check._inputs.arrays import Array
 from r2check._inputs.columns import MISSING, Column
 from r2check._verdict.coding import GRID, OFF_ROUND, STEPS, Coder, cut_by_rank, even_cut, steps_of
 from r2check._verdict.dates import Field, fields_of
-from r2check._verdict.survey import ROWS_PER_LEVEL, Profile, Tally
+from r2check._verdict.survey import Profile
+from r2check._verdict.tally import ROWS_PER_LEVEL, Tally
 
 # From this many rows, a table of steps is quicker than a binary search.
 _ROWS_FOR_TABLE = 600

@@ -70,7 +70,7 @@ class Outliers:
 
 
 def surveyed(rows: Source[Table]) -> Survey:
-    found = rows.reduce(partial(survey, threaded=isinstance(rows, InMemory)), Survey.merge)
+    found = rows.reduce(partial(survey, is_whole=isinstance(rows, InMemory)), Survey.merge)
     found.moments = settled(found.moments, rows.map(lambda table: table.pair))
     return found
 

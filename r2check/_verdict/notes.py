@@ -8,7 +8,8 @@ from r2check._verdict.look import Look, Outliers
 from r2check._verdict.probes import tables
 from r2check._verdict.probes.grids import crossed_axes
 from r2check._verdict.probes.products import MOST_IN_TRIPLES, MOST_PAIRED
-from r2check._verdict.survey import Survey, Tally
+from r2check._verdict.survey import Survey
+from r2check._verdict.tally import Tally
 
 # One row rests the fit on itself if it holds this share of the predictions' variance.
 _LEVERAGE = 0.6

@@ -6,7 +6,8 @@ import numpy as np
 
 from r2check._inputs.arrays import Array
 from r2check._inputs.tables import Table
-from r2check._verdict.survey import Survey, Tally
+from r2check._verdict.survey import Survey
+from r2check._verdict.tally import Tally
 
 # Copies matter once fewer than this share of the rows are distinct.
 _NEARLY_ALL = 0.95
