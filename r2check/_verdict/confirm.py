@@ -11,7 +11,6 @@ statistic, so t²/k is referred to F on k degrees of freedom (Scheffé's bound).
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dsyev
 from scipy.special import chdtrc, fdtrc
 
 from r2check._inputs.arrays import Array
@@ -72,7 +71,7 @@ def gram_of(layout: Layout, shapes: list[Shape]) -> Array:
 def whitener(gram: Array) -> Array:
     """Rows of coefficients that make orthonormal functions, as many as the rank."""
     size = np.sqrt(np.maximum(gram.diagonal(), 1e-300))
-    values, vectors, _ = dsyev(gram / size / size[:, None])
+    values, vectors = np.linalg.eigh(gram / size / size[:, None])
     lost = values.searchsorted(1e-11)
     rows: Array = (vectors[:, lost:] / np.sqrt(values[lost:])).T / size
     return rows
@@ -92,7 +91,6 @@ def confirm(layout: Layout, base: list[Shape], shapes: list[Shape], gram: Array)
     mean_leverage = ((len(whiten) + dof * centred) / n)[:, None]
     # Among dependent rows, a rich family would absorb the very noise that is being measured.
     removed = b * centred * ~(layout.dependent & (dof > 2))
-    counted = 1.0 * centred[:, None]
 
     def sums(frame: Frame) -> list[Array]:
         rows = _rows(frame, base + shapes)
@@ -103,14 +101,14 @@ def confirm(layout: Layout, base: list[Shape], shapes: list[Shape], gram: Array)
         e = u * -removed[:, None]
         e += rest[-1]
         u2 = u * u
-        h = u2 * counted
+        h = u2 * centred[:, None]
         h += np.einsum("ij,ij->j", orthonormal, orthonormal)
         # A row that outweighs its cell is no outlier, so only the rest of h raises the power.
         power = (h / mean_leverage).clip(*_LEVERAGE_POWERS)
         for row, shape in zip(h, shapes, strict=True):
             if shape.dof > 1:
                 row += shape.leverage(frame) if shape.leverage else (shape.dof - 1) / n
-        fourth = np.vecdot(rows[-1] ** 2, rows[-1] ** 2)
+        fourth = np.sum((rows[-1] * rows[-1]) ** 2)
         return [_row_sums(frame, u, u2, e, h, power), fourth, *dependence.sums(frame, u, e)]
 
     totals, fourth, *linked = layout.total(sums)
@@ -126,7 +124,7 @@ def confirm(layout: Layout, base: list[Shape], shapes: list[Shape], gram: Array)
 def _row_sums(frame: Frame, u: Array, u2: Array, e: Array, h: Array, power: Array) -> Array:
     e2, ue = e * e, u * e
     term = ue * ue
-    inflated = np.log((1 - h).clip(1e-6, 2.0))
+    inflated = np.log((1 - h).clip(1e-6, 1.0))
     inflated *= -power
     np.exp(inflated, out=inflated)
     inflated *= term

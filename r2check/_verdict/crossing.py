@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from r2check._inputs.arrays import Array
-from r2check._verdict.axes import Axis, Labels
+from r2check._verdict.axes import Labels
 from r2check._verdict.cells import cell_totals
 from r2check._verdict.coding import GRID
 from r2check._verdict.frame import Frame
@@ -37,7 +37,7 @@ def grid_side(layout: Layout, j: int) -> Side:
 
 def side_of(layout: Layout, j: int, size: int) -> Side:
     """Every level if there is room; or else ranges of equal counts, or the commonest labels."""
-    axis: Axis = layout.axes[j]
+    axis = layout.axes[j]
     if axis.has_levels and axis.size <= size:
         return whole_side(layout, j)
     if isinstance(axis, Labels):

@@ -60,11 +60,14 @@ class Scanner:
         return [*(sums(frame, wr, views) for sums, views in self._work.items()), wr.dot(wr)]
 
     def total_of(self, sums: Callable[..., Any], totals: list[Any]) -> Any:
-        return dict(zip(self._work, totals, strict=False)).get(sums)
+        return self._by_sums(totals).get(sums)
+
+    def _by_sums(self, totals: list[Any]) -> dict[Any, Any]:
+        return dict(zip(self._work, totals[:-1], strict=True))
 
     def candidates(self, totals: list[Any], error: float, alpha: float) -> list[Candidate]:
         """The promising shapes, best first. `error` is the centred squared error that is left."""
-        n, by_sums = self.layout.n, dict(zip(self._work, totals, strict=False))
+        n, by_sums = self.layout.n, self._by_sums(totals)
         found = [
             (probe.budget, leads)
             for probe, views in self._probes

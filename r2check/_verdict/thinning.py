@@ -32,10 +32,8 @@ def thinned(y: Array, pred: Array, x: Array, missed: Array | None, total_rows: i
     """This block's part of the picture of `total_rows` rows."""
 
     def pick(rows: Array | slice) -> Array:
-        points = np.array([v[rows] for v in (y, pred, x, y if missed is None else missed)], float)
-        if missed is None:
-            points[3] = np.nan
-        return points
+        shape = np.full(len(y[rows]), np.nan) if missed is None else missed[rows]
+        return np.array([y[rows], pred[rows], x[rows], shape], float)
 
     if total_rows <= _EVEN or not len(y):
         return Points(pick(slice(None)), np.empty((4, 0)))

@@ -114,6 +114,25 @@ def between_cells(weight: Array, total: Array) -> tuple[Array, Array]:
     return gain, np.maximum((weight > 0).sum(axis=-1) - 1, 1)
 
 
+def best_cell_leads(n: int, tables: list[Array], shape: Callable[[int, int], Shape]) -> Leads:
+    """An offset in one cell of each table of sums. `shape` takes the table and that cell."""
+    gains = [contrast_gains(total, weight, weight, n) for weight, total in tables]
+    # Two cells make only one contrast.
+    shares = [[1 / len(gains) / (len(gain) if len(gain) > 2 else 1)] for gain in gains]
+    return Leads(
+        np.array([[gain.max()] for gain in gains]),
+        1,
+        np.array(shares),
+        lambda view, _: shape(view, int(gains[view].round(9).argmax())),
+    )
+
+
+def every_cell_leads(tables: list[Array], shape: Callable[[int], Shape]) -> Leads:
+    """An offset in every cell of each table of sums."""
+    gain, dof = np.array([between_cells(*table) for table in tables]).T
+    return Leads(gain[:, None], dof[:, None], 1 / len(tables), lambda view, _: shape(view))
+
+
 def means_shape(
     name: str, axes: tuple[int, ...], cell: Callable[[Frame], Array], weight: Array, total: Array
 ) -> Shape:

@@ -23,7 +23,7 @@ from r2check._verdict.probes.base import (
 )
 
 # The axes that are crossed: more on tables short enough to afford it.
-_MOST_AXES, _MOST_AXES_IF_SHORT, _SHORT = 12, 32, 50_000
+_MOST_AXES, _MOST_AXES_IF_SHORT, SHORT = 12, 32, 50_000
 _LEAST_ROWS = 40
 _ROWS_FOR_COUPLES, _AXES_FOR_COUPLES = 6000, 6
 # Cosines a side of the smooth surfaces. After them come plain cell means.
@@ -53,7 +53,7 @@ _BASIS_PRODUCTS = np.einsum("ca,cb->cab", _BASIS, _BASIS).reshape(GRID**2, -1)
 
 
 def crossed_axes(layout: Layout) -> list[int]:
-    most = _MOST_AXES_IF_SHORT if layout.n <= _SHORT else _MOST_AXES
+    most = _MOST_AXES_IF_SHORT if layout.n <= SHORT else _MOST_AXES
     return layout.leading(list(range(len(layout.axes))), most)
 
 

@@ -11,9 +11,9 @@ from r2check._verdict.probes.base import (
     Leads,
     Probe,
     Shape,
-    between_cells,
+    best_cell_leads,
     cell_means,
-    contrast_gains,
+    every_cell_leads,
     means_shape,
 )
 
@@ -36,24 +36,19 @@ def _sums(frame: Frame, wr: Array, axes: list[int]) -> list[Array]:
 
 
 def _one(layout: Layout, axes: list[int], sums: list[Array]) -> Leads:
-    gains = [contrast_gains(total, weight, weight, layout.n) for weight, total in sums]
-
-    def shape(view: int, _: int) -> Shape:
-        level, axis = gains[view].round(9).argmax(), axes[view]
+    def shape(view: int, level: int) -> Shape:
+        axis = axes[view]
         return Shape("an offset", (axis,), lambda frame: 1.0 * (frame.code[axis] == level))
 
-    shares = [[1 / len(axes) / (len(gain) if len(gain) > 2 else 1)] for gain in gains]
-    return Leads(np.array([[gain.max()] for gain in gains]), 1, np.array(shares), shape)
+    return best_cell_leads(layout.n, sums, shape)
 
 
 def _all(layout: Layout, axes: list[int], sums: list[Array]) -> Leads:
-    gain, dof = np.array([between_cells(*view) for view in sums]).T
-
-    def shape(view: int, _: int) -> Shape:
+    def shape(view: int) -> Shape:
         axis = axes[view]
         return means_shape("offsets", (axis,), lambda frame: frame.code[axis], *sums[view])
 
-    return Leads(gain[:, None], dof[:, None], 1 / len(axes), shape)
+    return every_cell_leads(sums, shape)
 
 
 def _slope_pairs(layout: Layout) -> list[tuple[int, int]]:

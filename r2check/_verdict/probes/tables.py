@@ -18,14 +18,16 @@ from r2check._verdict.probes.base import (
     Leads,
     Probe,
     Shape,
+    best_cell_leads,
     between_cells,
-    contrast_gains,
+    every_cell_leads,
     means_shape,
 )
+from r2check._verdict.probes.grids import SHORT
 
 _MOST_CELLS, _ROWS_PER_LEVEL_CELL, _ROWS_PER_LATTICE_CELL = 8192, 3, 6
 # How many labels are crossed, each with how many axes: more on tables short enough to afford it.
-_BOUNDS, _BOUNDS_IF_SHORT, _SHORT = (4, 12), (8, 24), 50_000
+_BOUNDS, _BOUNDS_IF_SHORT = (4, 12), (8, 24)
 # Every subset of this many features has a lattice. Of more, there is one over the leading ones.
 _FEW_FEATURES, _LEAST_ROWS_FOR_LATTICE = 4, 1000
 # An axis is named if the pattern needs it this much, beside the axis that it needs most.
@@ -38,7 +40,7 @@ def many_levelled(layout: Layout) -> list[int]:
 
 
 def bounds(layout: Layout) -> tuple[int, int]:
-    return _BOUNDS_IF_SHORT if layout.n <= _SHORT else _BOUNDS
+    return _BOUNDS_IF_SHORT if layout.n <= SHORT else _BOUNDS
 
 
 def _level_tables(layout: Layout) -> Iterator[Crossing]:
@@ -75,30 +77,25 @@ def _sums(frame: Frame, wr: Array, crossings: list[Crossing]) -> list[Array]:
 
 
 def _one(layout: Layout, crossings: list[Crossing], sums: list[Array]) -> Leads:
-    gains = [contrast_gains(total, weight, weight, layout.n) for weight, total in sums]
-
-    def shape(view: int, _: int) -> Shape:
-        crossing, best = crossings[view], gains[view].round(9).argmax()
+    def shape(view: int, cell: int) -> Shape:
+        crossing = crossings[view]
 
         def inside(frame: Frame) -> Array:
-            return np.asarray(1.0 * (crossing.cell(frame) == best))
+            return np.asarray(1.0 * (crossing.cell(frame) == cell))
 
         return Shape("a local offset", crossing.axes, inside, view=crossing)
 
-    shares = np.array([[1 / len(gains) / len(gain)] for gain in gains])
-    return Leads(np.array([[gain.max()] for gain in gains]), 1, shares, shape)
+    return best_cell_leads(layout.n, sums, shape)
 
 
 def _all(layout: Layout, crossings: list[Crossing], sums: list[Array]) -> Leads:
-    gain, dof = np.array([between_cells(*view) for view in sums]).T
-
-    def shape(view: int, _: int) -> Shape:
+    def shape(view: int) -> Shape:
         named = _involved(crossings[view], sums[view])
         found = means_shape("a pattern", named.axes, crossings[view].cell, *sums[view])
         found.view = named
         return found
 
-    return Leads(gain[:, None], dof[:, None], 1 / len(crossings), shape)
+    return every_cell_leads(sums, shape)
 
 
 def _involved(crossing: Crossing, sums: Array) -> Crossing:
