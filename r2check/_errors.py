@@ -3,6 +3,8 @@
 from operator import methodcaller
 from typing import Any
 
+from r2check._text import legible
+
 # As a module's __tracebackhide__, this hides our frames from a failed check but not from a bug.
 hide_on_failure = methodcaller("errisinstance", AssertionError)
 
@@ -12,6 +14,9 @@ class CheckFailed(AssertionError):
 
     __module__ = "r2check"
     report: Any = None
+
+    def __str__(self) -> str:
+        return legible(super().__str__())
 
 
 class PoorFit(CheckFailed):

@@ -34,16 +34,19 @@ class Finding:
 class Record:
     """One check. It must travel between processes, so it holds only built-in types.
 
-    The exception is `message`, which is anything whose `str()` is the text, made only when needed.
+    The exception is `message`, which may be a function that makes the text only when needed.
     """
 
     kind: str
     passed: bool
     verdict: str
-    message: object
+    message: str | Callable[[], str]
     name: str = ""
     figures: dict[str, float | int | None] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
+
+    def text(self) -> str:
+        return self.message() if callable(self.message) else self.message
 
 
 def emit(record: Record, picture: Callable[[], Picture] | None = None) -> None:

@@ -8,9 +8,9 @@ import pytest
 
 import r2check
 from tests.reference import ROOT
-from tests.test_plugin import run
+from tests.plugin.test_session import run
 
-GROUND = "_errors", "_options", "_records", "_settings", "_sink", "__version__"
+GROUND = "_errors", "_options", "_records", "_settings", "_sink", "_text", "__version__"
 LAYERS = [GROUND, *(["_inputs"], ["_metrics"], ["_models"], ["_verdict"], ["_report"], ["_checks"])]
 LAYERS += [["strategies"], ["laws"], ["plugin"]]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}

@@ -17,7 +17,7 @@ from r2check._inputs.sources import InMemory, add, source
 from r2check._inputs.threads import SLICE_ROWS, Sliced
 from r2check._metrics.interval import pull_sums, ratio_margin, squares
 from r2check._metrics.moments import SQUARED, TARGET, Moments, moments
-from r2check._metrics.rounding import rounding_error
+from r2check._metrics.rounding import rounding_error, spread_of
 from r2check._records import Record
 from r2check._verdict.look import LEAST_ROWS
 
@@ -90,8 +90,7 @@ def assert_no_worse(
         rows = Sliced(lambda part: (pairs[0].take(part), pairs[1].take(part)), len(pairs[0].y))
     new = moments(rows.map(itemgetter(0)), SQUARED | TARGET)
     old = moments(rows.map(itemgetter(1)), SQUARED)
-    new.rounding = max(new.rounding, old.rounding)
-    rounding = rounding_error(new)
+    rounding = rounding_error(new, spread_of(rows.map(itemgetter(0)), new), old.rounding)
     ratio = max(new.rmse, rounding) / max(old.rmse, rounding) if rounding else 1.0
     factor = 1.0
     if new.n >= LEAST_ROWS and min(new.rmse, old.rmse) > rounding:

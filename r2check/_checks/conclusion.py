@@ -9,6 +9,6 @@ __tracebackhide__ = hide_on_failure
 def conclude(record: Record, result: object) -> None:
     emit(record)
     if not record.passed:
-        error = CheckFailed(record.message)
+        error = CheckFailed(record.text())
         error.report = result
         raise error

@@ -117,7 +117,9 @@ class FitReport:
     def _record(self) -> Record:
         findings = [vars(f) | {"features": list(f.features)} for f in self.findings]
         details = {"findings": findings, "notes": list(self.notes)}
-        return Record("fit", self.passed, self._word(), self, self.name, self._figures(), details)
+        return Record(
+            "fit", self.passed, self._word(), self.__str__, self.name, self._figures(), details
+        )
 
 
 def _report(verdict: Verdict, name: str) -> FitReport:

@@ -1,7 +1,7 @@
 """Turn lists, arrays, series, frames and tensors into numeric arrays, with NaN for missing."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -11,10 +11,14 @@ import numpy as np
 Array = np.ndarray[Any, np.dtype[Any]]
 
 EPS = sys.float_info.epsilon
-_LARGEST_EXACT_INTEGER = 2**53
+LARGEST_EXACT_INTEGER = 2**53
 _CATEGORICAL_TYPES = {"CategoricalDtype", "Categorical", "Enum", "DictionaryType"}
 _FLOAT_TYPES = {"Float64DType"}, {"Float64"}, {"Float32DType"}, {"Float32"}
 _KIND_NAMES = {"U": "text", "S": "text", "T": "text", "M": "dates", "m": "durations"}
+
+
+class NamedColumns(list[tuple[Any, Any]]):
+    """Labels with their columns. Unlike a dict's, the labels may repeat."""
 
 
 def numbers(value: Any, name: str) -> Array:
@@ -53,6 +57,8 @@ def as_array(value: Any, name: str) -> Array:
         return np.where(hidden, np.nan, value.data if numeric else value.data.astype(object))
     if type(value).__name__ == "Series":
         value = value.to_numpy()  # several times quicker than the array protocol
+    elif type(getattr(value, "type", None)).__name__ == "DictionaryType":
+        value = value.cast(value.type.value_type)  # or numpy would give each null the last label
     elif hasattr(value, "detach"):
         value = value.detach().cpu()
         if "bfloat16" in str(getattr(value, "dtype", "")):  # numpy has no such type
@@ -86,7 +92,7 @@ def is_categorical(column: Any) -> bool:
     dtype = getattr(column, "dtype", None)
     if dtype is None:
         dtype = getattr(column, "type", None)
-    return type(dtype).__name__ in _CATEGORICAL_TYPES
+    return type(getattr(dtype, "pyarrow_dtype", dtype)).__name__ in _CATEGORICAL_TYPES
 
 
 def is_float_frame(value: Any) -> bool:
@@ -107,9 +113,14 @@ def frame_columns(value: Any, name: str) -> list[tuple[Any, Any]] | None:
             )
         if len({len(column) for column in value.values()}) > 1:
             raise ValueError(f"The columns of {name} differ in length. Give each one value a row.")
+        require_same_index({name: value})
         return list(value.items())
+    if isinstance(value, NamedColumns):
+        return value
     if not hasattr(type(value), "columns") or hasattr(type(value), "collect"):
         return None
+    if hasattr(type(value), "column_names"):  # pyarrow, whose labels may repeat
+        return list(zip(value.column_names, value.columns, strict=True))
     if hasattr(type(value), "items"):  # pandas, whose labels may repeat or not be text
         return list(value.items())
     import narwhals
@@ -129,6 +140,23 @@ def column_labels(value: Any) -> list[Any] | None:
             return list(getattr(value, attribute))
     name = getattr(value, "name", None) if type(value).__name__ == "Series" else None
     return [name] if isinstance(name, str) and name else None
+
+
+def row_count(value: Any) -> int:
+    return int(value.shape[0]) if hasattr(value, "shape") else len(value)
+
+
+def take_rows(value: Any, rows: Array | slice) -> Any:
+    """Some rows of any container, by position."""
+    if hasattr(value, "iloc"):
+        return value.iloc[rows]
+    if hasattr(value, "tocsr"):
+        return value.tocsr()[rows]
+    if isinstance(rows, slice) or isinstance(value, np.ndarray):
+        return value[rows]
+    if isinstance(value, list | tuple | range):
+        return [value[row] for row in rows]
+    return value.take(rows) if hasattr(value, "take") else value[rows]
 
 
 def vector(value: Any, name: str, rows: int | None = None) -> Array:
@@ -191,7 +219,7 @@ def require_exact_in_float(array: Array, name: str) -> None:
     if array.dtype.kind in "iuO" and array.itemsize == 8 and array.size:
         low, high = int(array.min()), int(array.max())
         size = max(-low, high)
-        if size > _LARGEST_EXACT_INTEGER and 0 < high - low < 1e-9 * size:
+        if size > LARGEST_EXACT_INTEGER and 0 < high - low < 1e-9 * size:
             raise ValueError(
                 f"{name} holds integers near {size:.3g}, too close together for float64 to tell "
                 "apart. Subtract a common origin first."
@@ -211,7 +239,7 @@ def require_same_index(arguments: Mapping[str, Any]) -> None:
     if pandas is None:
         return
     first, index = "", None
-    for name, value in arguments.items():
+    for name, value in _with_members(arguments):
         if isinstance(value, (pandas.Series, pandas.DataFrame)):
             if index is None:
                 first, index = name, value.index
@@ -221,6 +249,14 @@ def require_same_index(arguments: Mapping[str, Any]) -> None:
                     f"pass {name}.reindex({first}.index) or use .loc; to pair them by position, "
                     f"pass {name}.to_numpy() or call .reset_index(drop=True) on both."
                 )
+
+
+def _with_members(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for name, value in arguments.items():
+        if value is None or type(value) is np.ndarray or hasattr(type(value), "iloc"):
+            yield name, value
+        elif isinstance(value, Mapping):
+            yield from ((f"{name}[{label!r}]", column) for label, column in value.items())
 
 
 def precision(*arrays: Array) -> float:

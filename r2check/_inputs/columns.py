@@ -1,11 +1,13 @@
 """Features of any type, for looking along: numbers, dates, labels and sparse columns."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from r2check._inputs.arrays import (
+    LARGEST_EXACT_INTEGER,
     Array,
     as_array,
     frame_columns,
@@ -54,6 +56,10 @@ class Column:
     labels: list[str] | None = None
     is_date: bool = False
 
+    def labelled(self) -> "Column":
+        """The same values as levels."""
+        return self if self.labels is not None else _labelled(self.values[:], self.name)
+
     def take(self, rows: Array) -> "Column":
         values = self.values
         return replace(
@@ -80,10 +86,13 @@ def read_features(X: Any, rows: int) -> list[Column]:
             raise ValueError(f"X has shape {matrix.shape}. Pass (rows,) or (rows, columns).")
         require_length(matrix, "X", rows)
         named = [("X", matrix)] if matrix.ndim == 1 else list(enumerate(matrix.T))
-    return [
-        read_column(values, f"X[{label}]" if isinstance(label, int) else str(label), rows, "X")
-        for label, values in named
-    ]
+    seen, columns = Counter[str](), []
+    for label, values in named:
+        name = f"X[{label}]" if isinstance(label, int) else str(label)
+        seen[name] += 1
+        name = name if seen[name] == 1 else f"{name} ({seen[name]})"
+        columns.append(read_column(values, name, rows, "X"))
+    return columns
 
 
 def _sparse_columns(X: Any, rows: int) -> list[Column]:
@@ -105,6 +114,9 @@ def read_column(value: Any, name: str, rows: int, argument: str = "") -> Column:
     zone = getattr(held, "tz", None) or getattr(held, "time_zone", None)
     if type(held).__name__ == "DatetimeTZDtype":  # pandas would make an object a row
         value = value.to_numpy(dtype="datetime64[us]")
+    if type(value).__name__ == "Series" and type(held).__name__ == "CategoricalDtype":
+        require_length(value, argument or name, rows)  # its codes are ready-made
+        return _coded(value.array.codes, held.categories.tolist(), name)
     array = _single_column(value, argument or name, rows)
     kind = array.dtype.kind
     if kind in "bUST" or is_categorical(value):
@@ -113,7 +125,10 @@ def read_column(value: Any, name: str, rows: int, argument: str = "") -> Column:
         return _from_objects(array, name)
     if kind == "M":
         return Column(name, (_on_the_clock(array, zone) - _EPOCH) / _SECOND, is_date=True)
-    return Column(name, array / _SECOND if kind == "m" else numbers(array, name))
+    if kind == "m":  # months and years have no fixed length, and need converting first
+        exact = np.datetime_data(array.dtype)[0] not in "YM"
+        return Column(name, (array if exact else array.astype("m8[s]")) / _SECOND)
+    return Column(name, numbers(array, name))
 
 
 def _on_the_clock(moments: Array, zone: Any) -> Array:
@@ -141,6 +156,10 @@ def read_groups(value: Any, rows: int) -> Column:
 def _single_column(value: Any, name: str, rows: int) -> Array:
     array = one_column(as_array(value, name), name)
     require_length(array, name, rows)
+    held = str(getattr(value, "dtype", getattr(value, "type", ""))).lower()
+    if array.dtype.kind == "f" and "int" in held and (abs(array) > LARGEST_EXACT_INTEGER).any():
+        # Gaps turned these whole numbers into floats, which cannot tell them apart.
+        return np.array(value.to_pylist() if hasattr(value, "to_pylist") else list(value), object)
     return array
 
 
@@ -149,10 +168,15 @@ def _from_objects(array: Array, name: str) -> Column:
 
     present = array[~pd.isna(array)]
     held = pd.api.types.infer_dtype(present)
+    if held == "integer" and max(map(abs, present)) > LARGEST_EXACT_INTEGER:
+        return _labelled(array, name)
     if held in _NUMERIC_OBJECTS:
         return Column(name, numbers(array, name))
     if held in _DATE_OBJECTS:
         zones = {getattr(moment, "tzinfo", None) for moment in present}
+        if zones == {None}:  # numpy reaches the year 9999, which often stands for "never"
+            moments = np.where(pd.isna(array), None, array).astype("datetime64[us]")
+            return read_column(moments, name, len(array))
         zone = (zones.pop() if len(zones) == 1 else None) or "UTC"
         return read_column(pd.to_datetime(array, utc=True).tz_convert(zone), name, len(array))
     if held == "period":
@@ -169,9 +193,13 @@ def _labelled(array: Array, name: str) -> Column:
         codes, found = pd.factorize(array.astype(object) if array.dtype.kind in "UST" else array)
     except TypeError as error:
         raise TypeError(f"{name} holds lists or other containers. Pass one value a row.") from error
+    return _coded(codes, found.tolist(), name)
+
+
+def _coded(codes: Array, found: list[Any], name: str) -> Column:
     # A gap turns integer labels into floats, and should not rename them.
     labels = [
         str(int(label) if isinstance(label, float) and label.is_integer() else label)
-        for label in found.tolist()
+        for label in found
     ]
-    return Column(name, np.where(codes < 0, len(labels), codes), [*labels, MISSING])
+    return Column(name, np.where(codes < 0, np.intp(len(labels)), codes), [*labels, MISSING])

@@ -1,6 +1,6 @@
 """Observations paired with predictions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from operator import methodcaller
 from typing import Any
@@ -18,7 +18,7 @@ from r2check._inputs.arrays import (
     vector,
     weights,
 )
-from r2check._inputs.sources import InMemory, Source, source
+from r2check._inputs.sources import InMemory, Source, flattened, source
 from r2check._inputs.threads import SLICE_ROWS, Sliced
 
 # Small enough for a block's temporaries to stay in cache, large enough to hide Python's overhead.
@@ -111,16 +111,20 @@ def _require_same_order(
 
 def _read_observed(arguments: dict[str, Any]) -> Pair:
     pair = read_pair(arguments)
-    require_finite(pair.pred, pair.names[1], "Every row needs a prediction.")
-    weights(pair.weight, len(pair.y))
     missing = np.isnan(pair.y)
-    return pair.take(np.flatnonzero(~(missing.any(axis=1) if missing.ndim == 2 else missing)))
+    observed = ~(missing.any(axis=1) if missing.ndim == 2 else missing)
+    # Bad values are looked for before any row goes, so that errors give the caller's row numbers.
+    pred = np.where(observed if missing.ndim == 1 else observed[:, None], pair.pred, 0)
+    require_finite(pred, pair.names[1], "Every observed row needs a prediction.")
+    weights(None if pair.weight is None else np.where(observed, pair.weight, 0), len(pair.y))
+    return pair.take(np.flatnonzero(observed))
 
 
 def outputs(arguments: dict[str, Any], nan_policy: str = "raise") -> list[Source[Pair]]:
     """One source of rows for each column of the target."""
     if nan_policy not in ("raise", "omit"):
         raise ValueError(f'nan_policy={nan_policy!r} is not known. Use "raise" or "omit".')
+    arguments = flattened(arguments)
     rows = source(read_pair if nan_policy == "raise" else _read_observed, arguments)
     count = output_count(
         rows.part.y if isinstance(rows, InMemory) else next(iter(arguments.values()))
@@ -133,6 +137,8 @@ def outputs(arguments: dict[str, Any], nan_policy: str = "raise") -> list[Source
 
 
 def output_count(target: Any) -> int:
+    if isinstance(target, Mapping):
+        return len(target)
     shape = target.shape if hasattr(target, "shape") else np.shape(target)
     return int(shape[1]) if len(shape) == 2 else 1
 

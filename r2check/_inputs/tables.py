@@ -58,8 +58,8 @@ class Table:
 def _joined(a: Column, b: Column) -> Column:
     if not len(a.values) or not len(b.values):
         return a if len(a.values) else b
-    if (a.labels is None) != (b.labels is None):
-        raise ValueError(f"{a.name} changes type between Dask partitions. Give it one dtype.")
+    if (a.labels is None) != (b.labels is None):  # a partition with no text has no type
+        a, b = a.labelled(), b.labelled()
     if a.labels is None or b.labels is None:
         return replace(a, values=np.append(a.values[:], b.values[:]))
     values = np.append(a.values[:], b.values[:] + len(a.labels))

@@ -4,8 +4,9 @@ import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from functools import cache, reduce
+from threading import Lock
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -21,12 +22,31 @@ _ROWS_THAT_WAKE_BLAS = 3000
 _controller = cache(ThreadpoolController)
 
 
-def serial_blas(rows: float = math.inf) -> AbstractContextManager[Any]:
+class _SerialBlas:
+    """The limit is the whole process's, so the first thread in sets it and the last lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._holders, self._limit = Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+            self._holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._limit.close()
+
+
+_SERIAL_BLAS = _SerialBlas()
+
+
+def serial_blas(rows: float = math.inf) -> AbstractContextManager[None]:
     """On blocks that fit in cache, BLAS's own threads only spin and take the cores from ours."""
-    if rows < _ROWS_THAT_WAKE_BLAS:
-        return nullcontext()
-    limit: AbstractContextManager[Any] = _controller().limit(limits=1, user_api="blas")
-    return limit
+    return nullcontext() if rows < _ROWS_THAT_WAKE_BLAS else _SERIAL_BLAS
 
 
 def in_threads(work: Callable[[Any], Summary], items: Sequence[Any]) -> Iterator[Summary]:
@@ -44,6 +64,9 @@ class Sliced(Source[Part]):
 
     def map(self, change: Callable[[Part], Summary]) -> Source[Summary]:
         return Sliced(lambda rows: change(self._take(rows)), self._rows)
+
+    def numbered(self) -> Source[tuple[int, Part]]:
+        return Sliced(lambda rows: ((rows.start or 0) // SLICE_ROWS, self._take(rows)), self._rows)
 
     def reduce(
         self, summarise: Callable[[Part], Summary], merge: Callable[[Summary, Summary], Summary]

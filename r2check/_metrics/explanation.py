@@ -13,6 +13,7 @@ from r2check._inputs.pairs import paired
 from r2check._metrics import scores
 from r2check._metrics.decomposition import decomposition, regression_ss
 from r2check._metrics.moments import Moments, moments
+from r2check._text import legible
 
 # Two programs seldom agree beyond this, however many digits one of them prints.
 _FINEST_MATCH = 1e-11
@@ -74,7 +75,7 @@ class R2Explanation:
     _text: str
 
     def __str__(self) -> str:
-        return self._text
+        return legible(self._text)
 
     __repr__ = __str__
 

@@ -1,100 +1,53 @@
-"""Read observations, predictions, features and weights out of a fitted model."""
+"""Replace a fitted model among a check's arguments by its rows."""
 
-import re
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from r2check._inputs.arrays import Array
+from r2check._inputs.arrays import NamedColumns, row_count, take_rows
 from r2check._inputs.sources import is_lazy
+from r2check._models import results as statsmodels
 from r2check._models.least_squares import Fit
+from r2check._models.predicting import is_model, predicted
 
-# Families of statsmodels whose fitted values estimate the mean of the response.
-_FITTED_IS_MEAN = {"RegressionModel", "GLM", "RLM", "MixedLM"}
-_PREDICT_IS_MEAN = {"BinaryModel", "CountModel", "BetaModel"}
-# These predict classes or their probabilities, or are not regressions.
-_NO_MEAN = {"MultinomialModel", "OrderedModel"}
+# Families of statsmodels whose predictions are on the scale of the response.
+_SUPPORTED = {"RegressionModel", "GLM", "RLM", "MixedLM", "BinaryModel", "CountModel", "BetaModel"}
 _ROW_ARGUMENTS = "X", "sample_weight", "groups", "time"
 
 
-@dataclass
-class Fitted:
-    """`rows` has the names of a verdict's arguments. `dropped` and `index` describe the user's."""
-
-    rows: dict[str, Any]
-    dropped: list[int] = field(default_factory=list)
-    index: Any = None
-
-
 def unpack(arguments: dict[str, Any]) -> dict[str, Any]:
-    """The arguments of a verdict, with any model among them replaced by its rows."""
+    """The arguments of a verdict. Results of a frequency table add each row's `frequency`."""
     first, second = arguments["y_true"], arguments["y_pred"]
-    if second is None:
-        model = _read(first)
-        given = [name for name in _ROW_ARGUMENTS if arguments[name] is not None]
-        return (
-            arguments
-            | model.rows
-            | {name: _used_rows(arguments[name], name, model) for name in given}
-        )
-    if type(second) is np.ndarray or not callable(getattr(second, "predict", None)):
+    if is_model(second):
+        y_true, y_pred = predicted(first, second, arguments.get("X"))
+        return arguments | {"y_true": y_true, "y_pred": y_pred}
+    if second is not None:
         return arguments
-    if arguments["X"] is None:
-        raise ValueError("y_pred is a model, so it needs rows to predict. Pass X= as well.")
-    return arguments | {"y_pred": _predict(second, arguments["X"])}
+    rows = _rows_of_fit(first) if isinstance(first, Fit) else _rows_of_results(first)
+    given = {name: arguments[name] for name in _ROW_ARGUMENTS if arguments.get(name) is not None}
+    if not isinstance(first, Fit):
+        given = {name: _used_rows(value, name, first.model) for name, value in given.items()}
+    return arguments | rows | given
 
 
-def _predict(model: Any, X: Any) -> Any:
-    if _is_from_statsmodels(model) and hasattr(model, "model"):
-        extras = getattr(model.model, "offset", None), getattr(model.model, "exposure", None)
-        if any(extra is not None for extra in extras):
-            raise ValueError(
-                "This model has an offset or exposure, which predict(X) would leave out. "
-                "Pass results.predict(X, offset=..., exposure=...) as y_pred."
-            )
-    if is_lazy(X):
-        from r2check._inputs.partitions import by_partition
-
-        return by_partition(model.predict, X)
-    return model.predict(X)
+def unpack_pair(y_true: Any, y_pred: Any, sample_weight: Any) -> dict[str, Any]:
+    """The arguments of a score, for which a frequency is just a weight."""
+    rows = unpack({"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight})
+    if "frequency" in rows:
+        weight = rows["sample_weight"]
+        rows["sample_weight"] = rows["frequency"] * (1 if weight is None else np.asarray(weight))
+    return {name: rows[name] for name in ("y_true", "y_pred", "sample_weight")}
 
 
-def _is_from_statsmodels(results: Any) -> bool:
-    return type(results).__module__.startswith("statsmodels.")
+def _rows_of_fit(fit: Fit) -> dict[str, Any]:
+    X = NamedColumns(zip(fit.columns or range(len(fit.coef)), fit.X.T, strict=True))
+    return {"y_true": fit.y, "y_pred": fit.fitted, "X": X, "sample_weight": fit.sample_weight}
 
 
-def families(results: Any) -> frozenset[str]:
-    """The names of the model's classes. Results themselves are usually anonymous wrappers."""
-    model = getattr(results, "model", None) if _is_from_statsmodels(results) else None
-    if model is None:
-        return frozenset()
-    if model.endog is None:
-        raise ValueError("These results have had remove_data() called. Use them before that.")
-    return _class_names(model.__class__)
-
-
-@cache
-def _class_names(kind: type) -> frozenset[str]:
-    names = frozenset(cls.__name__ for cls in kind.__mro__)
-    return names & _NO_MEAN or names
-
-
-def _read(results: Any) -> Fitted:
-    if isinstance(results, Fit):
-        names = results.columns or range(len(results.coef))
-        X = dict(zip(names, results.X.T, strict=True))
-        return Fitted(
-            {
-                "y_true": results.y,
-                "y_pred": results.fitted,
-                "X": X,
-                "sample_weight": results.sample_weight,
-            }
-        )
-    kinds = families(results)
-    if not kinds & (_FITTED_IS_MEAN | _PREDICT_IS_MEAN):
+def _rows_of_results(results: Any) -> dict[str, Any]:
+    kinds = statsmodels.families(results)
+    if not kinds & _SUPPORTED:
         what = type(results.model if kinds else results).__name__
         raise TypeError(
             f"y_pred is missing, and y_true ({what}) is not a supported fitted model. Pass "
@@ -102,81 +55,43 @@ def _read(results: Any) -> Fitted:
             "statsmodels regression results alone."
         )
     model = results.model
-    rows = {
+    rows = statsmodels.dependence(results) | {
         "y_true": np.asarray(model.endog),
-        "y_pred": mean_response(results),
-        "X": _features(model),
-        "sample_weight": prior_weights(results),
+        "y_pred": statsmodels.mean_response(results),
+        "X": statsmodels.features(model),
+        "sample_weight": statsmodels.precision_weights(results),
     }
-    if "GEE" in kinds:
-        rows["groups"] = np.asarray(model.groups)
-    if "GLSAR" in kinds or np.ndim(getattr(model, "sigma", 0)) == 2:  # its errors are correlated
-        rows["time"] = np.arange(len(model.endog))
+    if (counts := statsmodels.frequencies(results)) is not None:
+        whole = not (counts % 1).any()
+        rows |= (
+            {"frequency": counts}
+            if whole
+            else {"sample_weight": statsmodels.prior_weights(results)}
+        )
     if "MixedLM" in kinds:
         # Random effects are shrunken means of these very errors, so the errors always follow them.
         rows["fixed_part"] = model.exog @ np.asarray(results.fe_params)
-    dropped = list(getattr(model.data, "missing_row_idx", None) or [])
-    return Fitted(rows, dropped, getattr(model.data, "row_labels", None))
+    return rows
 
 
-def mean_response(results: Any) -> Array:
-    model, kinds = results.model, families(results)
-    if "MixedLM" in kinds or ("GLM" in kinds and hasattr(results, "mu")):
-        return np.asarray(results.fittedvalues)
-    # Without rows, predict uses the model's own, with their offset, and gives the mean.
-    return np.asarray(model.predict(np.asarray(results.params)))
-
-
-def prior_weights(results: Any) -> Array | None:
-    """The weights that the user gave. A GLM's `weights` and an RLM's are working ones."""
-    model, kinds, weight = results.model, families(results), None
-    if "GEE" in kinds or "WLS" in kinds:
-        weight = model.weights
-    elif "GLM" in kinds:
-        weight = model.var_weights * model.freq_weights * getattr(model, "n_trials", 1)
-    elif "GLS" in kinds and getattr(model, "sigma", None) is not None:
-        weight = 1 / (model.sigma if model.sigma.ndim == 1 else model.sigma.diagonal())
-    if weight is None or (np.asarray(weight) == 1).all():
-        return None
-    return np.broadcast_to(np.asarray(weight, float), len(model.endog))
-
-
-def _features(model: Any) -> dict[Any, Any]:
-    """The variables of a formula under their own names, or else the columns of the design."""
-    design = dict(zip(model.exog_names, np.asarray(model.exog).T, strict=False))
-    frame: Any = getattr(model.data, "frame", None)
-    labels = getattr(model.data, "row_labels", None)
-    formula = getattr(model, "formula", None)
-    if not isinstance(formula, str) or not hasattr(frame, "loc") or not frame.index.is_unique:
-        return design
-    terms = formula.partition("~")[2]
-    used = [
-        c for c in frame.columns if re.search(rf"(?<![\w.]){re.escape(str(c))}(?![\w(])", terms)
-    ]
-    return {c: frame.loc[labels, c].reset_index(drop=True) for c in used} or design
-
-
-def _used_rows(value: Any, name: str, model: Fitted) -> Any:
+def _used_rows(value: Any, name: str, model: Any) -> Any:
     """A per-row argument, without the rows that the model dropped as missing."""
     if is_lazy(value):
         return value
-    rows = len(model.rows["y_true"])
-    length = value.shape[0] if hasattr(value, "shape") else len(value)
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return {label: _used_rows(column, name, model) for label, column in value.items()}
-    if model.dropped and length == rows + len(model.dropped):
-        kept = np.delete(np.arange(length), model.dropped)
-        value = (
-            np.asarray(value)[kept]
-            if isinstance(value, list | tuple | range)
-            else getattr(value, "iloc", value)[kept]
+    rows, length = len(model.endog), row_count(value)
+    dropped, labels = statsmodels.dropped_rows(model), getattr(model.data, "row_labels", None)
+    is_indexed = hasattr(value, "iloc") and labels is not None
+    if dropped and length == rows + len(dropped):
+        value = take_rows(value, np.delete(np.arange(length), dropped))
+    elif is_indexed and length > rows:  # some models forget what they dropped
+        value = value[value.index.isin(labels)]
+    if not is_indexed or len(value) != rows:
+        return value
+    if not value.index.equals(labels):
+        raise ValueError(
+            f"{name} has a different pandas index from the model's rows. To pair rows by "
+            f"label, reindex it; to pair them by position, pass {name}.to_numpy()."
         )
-    index = getattr(value, "index", None)
-    if hasattr(index, "equals") and model.index is not None and len(value) == rows:
-        if not value.index.equals(model.index):
-            raise ValueError(
-                f"{name} has a different pandas index from the model's rows. To pair rows by "
-                f"label, reindex it; to pair them by position, pass {name}.to_numpy()."
-            )
-        return value.reset_index(drop=True)
-    return value
+    return value.reset_index(drop=True)

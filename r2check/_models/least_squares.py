@@ -18,7 +18,7 @@ from r2check._inputs.arrays import (
     weights,
 )
 from r2check._inputs.pairs import Pair, finite_vector
-from r2check._inputs.sources import InMemory, is_lazy
+from r2check._inputs.sources import InMemory, flattened, is_lazy
 from r2check._metrics.decomposition import Decomposition, decomposition
 from r2check._metrics.moments import SQUARED, TARGET, Moments, moments
 from r2check._metrics.scores import adjusted
@@ -52,6 +52,7 @@ def fit(
     -36.65
     """
     arguments = {"y": y, "X": X, "offset": offset, "sample_weight": sample_weight}
+    y, X, offset, sample_weight = flattened(arguments).values()
     if is_lazy(X) or is_lazy(y) or is_lazy(offset) or is_lazy(sample_weight):
         raise TypeError("fit works in memory. Call .compute() on the Dask arguments first.")
     require_same_index(arguments)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from r2check._models.fitted import families
+from r2check._models.results import families
 
 
 @dataclass(frozen=True)

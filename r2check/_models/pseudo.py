@@ -13,7 +13,7 @@ from scipy.special import gammaln, xlogy
 from r2check import _options
 from r2check._inputs.arrays import EPS, Array
 from r2check._metrics.scores import r2
-from r2check._models.fitted import families, mean_response, prior_weights
+from r2check._models.results import families, mean_response, prior_weights
 
 _KINDS = "deviance", "mcfadden", "cox_snell", "nagelkerke", "tjur", "efron"
 # Families whose likelihood is a probability, and so does not depend on the unit of y.
@@ -39,6 +39,10 @@ class _Model:
     def is_binary(self) -> bool:
         return self.name == "Binomial" and bool(((self.y == 0) | (self.y == 1)).all())
 
+    @property
+    def has_var_weights(self) -> bool:
+        return not np.array_equal(self.weight, self.repeats)
+
     def deviance(self, mu: Array) -> float:
         if self.is_binary:  # one logarithm a row, where the general formula takes two
             chances = np.maximum(abs(1 - self.y - mu), EPS)
@@ -62,9 +66,10 @@ class _Model:
         y = self.y
         if self.is_binary:
             return 0.0
-        if self.name != "Binomial":
-            return float(self.weight @ self.family.loglike_obs(y, np.maximum(y, 1e-300)))
         trials = self.weight / self.repeats
+        if self.name != "Binomial":  # a rate times its exposure is the count that was observed
+            counts = y * trials
+            return float(self.repeats @ self.family.loglike_obs(counts, np.maximum(counts, 1e-300)))
         ways = gammaln(trials + 1) - gammaln(trials * y + 1) - gammaln(trials * (1 - y) + 1)
         return float(self.repeats @ (ways + trials * (xlogy(y, y) + xlogy(1 - y, 1 - y))))
 
@@ -82,7 +87,8 @@ def pseudo_r2(results: Any, *, kind: str) -> float:
     - "nagelkerke": cox_snell / (1 − exp(2·L0/n)), for binary and count families.
     - "tjur": the mean fitted probability of the 1s less that of the 0s, for binary outcomes.
 
-    Binomial and count weights are frequencies. A kind that does not apply raises ValueError.
+    `freq_weights` repeat a row. `var_weights` are its trials or its exposure, and leave n alone.
+    A kind that does not apply raises ValueError.
     """
     _options.choice(kind, "kind", _KINDS)
     with warnings.catch_warnings():  # statsmodels changes the filters when imported
@@ -105,20 +111,22 @@ def _value(model: _Model, kind: str) -> float:
     null_loglik, gain = model.saturated_loglik() - null_deviance / 2, (null_deviance - deviance) / 2
     if kind == "mcfadden":
         return -gain / null_loglik
-    n = float(model.weight.sum())
+    n = float(model.repeats.sum())
     cox_snell = -math.expm1(-2 * gain / n)
     return cox_snell if kind == "cox_snell" else cox_snell / -math.expm1(2 * null_loglik / n)
 
 
 def _require_applicable(model: _Model, kind: str) -> None:
-    reason = None
+    reason, is_grouped = None, not model.is_binary or model.has_var_weights
     if kind == "deviance" or (kind, model.name) == ("cox_snell", "Gaussian"):
         return
     if kind == "tjur" and model.name != "Binomial":
         reason = f"it needs a binary outcome, and the family is {model.name}"
     elif model.name not in _DISCRETE:
         reason = f"the {model.name} likelihood depends on the unit of y or on a dispersion"
-    elif model.name == "Binomial" and not model.is_binary and kind != "mcfadden":
+    elif model.name == "NegativeBinomial" and model.has_var_weights:
+        reason = "with var_weights, this family has no likelihood"
+    elif model.name == "Binomial" and is_grouped and kind != "mcfadden":
         reason = "the rows are grouped, and it is defined for one 0/1 outcome a row"
     if reason:
         raise ValueError(f'kind="{kind}" does not apply: {reason}. Use "deviance" or "efron".')

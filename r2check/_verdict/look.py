@@ -11,7 +11,7 @@ from r2check._inputs.arrays import Array
 from r2check._inputs.sources import InMemory, Source, add
 from r2check._inputs.tables import Table
 from r2check._metrics.moments import settled
-from r2check._metrics.rounding import rounding_error
+from r2check._metrics.rounding import ordinary_spread, rounding_error
 from r2check._verdict import noise
 from r2check._verdict.confirm import gram_of
 from r2check._verdict.frame import Frame
@@ -77,7 +77,8 @@ def surveyed(rows: Source[Table]) -> Survey:
 
 def is_exact(found: Survey) -> bool:
     m = found.moments
-    return m.rmse <= max(_EXACT_SPREAD * math.sqrt(m.y.ss / m.weight) * m.unit, rounding_error(m))
+    spread = ordinary_spread(found.target.knots, m)
+    return m.rmse <= max(_EXACT_SPREAD * spread, rounding_error(m, spread, m.rounding))
 
 
 def informative_rows(found: Survey) -> int:

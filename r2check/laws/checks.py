@@ -274,12 +274,14 @@ def parametrize_with_laws(
     """
     if hasattr(estimators, "fit") or not isinstance(estimators, Iterable):
         raise TypeError("estimators must be a list. Write [estimator].")
-    items = []
+    items, names = [], []
     for estimator in estimators:
         check = _Check(estimator, kind, options, laws, extra_laws)
         expected = check.expected(
             expected_failures(estimator) if callable(expected_failures) else expected_failures
         )
+        names.append(name := check.subject.name)
+        name += str(names.count(name)) if names.count(name) > 1 else ""
         for law in check.laws:
             marks = [pytest.mark.r2check_law]
             if law.name in expected:
@@ -287,9 +289,7 @@ def parametrize_with_laws(
                     pytest.mark.xfail(reason=expected[law.name], raises=LawViolated, strict=True)
                 )
             bound = BoundLaw(law, kind, options, seed, max_examples)
-            items.append(
-                pytest.param(estimator, bound, marks=marks, id=f"{check.subject.name}-{law.name}")
-            )
+            items.append(pytest.param(estimator, bound, marks=marks, id=f"{name}-{law.name}"))
     if not items:
         raise ValueError("estimators is empty, so nothing would be checked.")
     return pytest.mark.parametrize(("estimator", "law"), items)

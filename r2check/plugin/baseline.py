@@ -11,7 +11,7 @@ import pytest
 from r2check._checks.snapshot import Snapshot, snapshots
 from r2check._errors import CheckFailed, hide_on_failure
 from r2check._inputs.arrays import column_labels
-from r2check._models.fitted import unpack
+from r2check._models.fitted import unpack_pair
 from r2check._records import Record, emit, inside_given
 from r2check._report.message import show_r2
 from r2check._settings import Unset, resolve
@@ -57,8 +57,7 @@ class FitBaseline:
         if name is not None and not isinstance(name, str):
             raise TypeError(f"name={name!r} must be text.")
         tolerance = resolve("tolerance", tolerance)
-        given = {"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight}
-        rows = unpack(given | dict.fromkeys(("X", "groups", "time")))
+        rows = unpack_pair(y_true, y_pred, sample_weight)
         found = snapshots(rows["y_true"], rows["y_pred"], rows["sample_weight"])
         names = [name or "default"]
         if len(found) > 1:
@@ -69,13 +68,15 @@ class FitBaseline:
                 f"This test already has a baseline named {names[0]!r}. "
                 "Give each check its own name=."
             )
+        # Keys are stored as UTF-8, which a name from a file system need not be.
+        names = [key.encode(errors="backslashreplace").decode() for key in names]
         self._used |= set(names)
         stored = self._stored(self._path).get(self._test, {})
         failures = []
         for key, snapshot in zip(names, found, strict=True):
             record = self._judge(key, snapshot, stored.get(key), tolerance)
             emit(record, snapshot.picture)
-            failures += [] if record.passed else [str(record.message)]
+            failures += [] if record.passed else [record.text()]
         if failures:
             raise CheckFailed("\n\n".join(failures))
 

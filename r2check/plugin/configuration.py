@@ -51,7 +51,7 @@ def project_settings(config: pytest.Config) -> dict[str, float | None]:
     return settings
 
 
-def marker_settings(item: pytest.Item) -> dict[str, float | None]:
+def marker_settings(item: pytest.Item | pytest.Collector) -> dict[str, float | None]:
     """The closest marker wins, key by key."""
     settings: dict[str, float | None] = {}
     for marker in item.iter_markers("r2check"):

@@ -5,7 +5,6 @@ That is the one path that survives a crashed xdist worker. It is set up at the f
 
 import os
 import sys
-from collections import Counter
 from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import Any
@@ -13,13 +12,12 @@ from typing import Any
 import pytest
 
 from r2check._records import Picture, Record, inside_given
+from r2check.plugin import junit
 from r2check.plugin.orphans import Orphan
 
 _PACKAGE = f"{Path(__file__).parent.parent}{os.sep}"
 # Past this many checks in one test, as in a simulation, each call site keeps only its last.
 _MOST_IN_A_TEST = 1000
-_PROPERTIES = "n", "r2", "rmse", "missed_share", "old_rmse", "change", "cases"
-_COUNTS = pytest.StashKey[Counter[str]]()
 
 
 class Courier:
@@ -47,23 +45,14 @@ class Courier:
             return (yield)
         pending, self._pending = self._pending, {}
         rows = []
-        counts = item.stash.setdefault(_COUNTS, Counter())
         for record, picture, calls in pending.values():
-            made = {"message": str(record.message), "picture": picture and picture()}
+            made = {"message": record.text(), "picture": picture and picture()}
             rows.append(vars(record) | made | {"calls": calls})
-            counts[record.kind] += 1
-            item.user_properties += _properties(record, counts[record.kind])
+        junit.add_to_case(item, _plain(rows))
         report = yield
         report.r2check = _plain({"records": rows, "orphans": self.orphans})
         self.orphans = []
         return report
-
-
-def _properties(record: Record, count: int) -> list[tuple[str, Any]]:
-    prefix = f"r2check.{record.kind}{count if count > 1 else ''}"
-    figures = {name: record.figures.get(name) for name in _PROPERTIES}
-    values = {"name": record.name or None, "verdict": record.verdict} | figures
-    return [(f"{prefix}.{k}", _plain(v)) for k, v in values.items() if v is not None]
 
 
 def _call_site() -> tuple[str, int]:

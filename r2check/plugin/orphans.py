@@ -4,7 +4,6 @@ Selection by node id, `-m` or `-k` hides tests, so the list of items cannot tell
 each collector's own result, which comes before any selection.
 """
 
-import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -26,6 +25,8 @@ def name_in_module(node: pytest.Item | pytest.Collector) -> str:
 class Census:
     def __init__(self) -> None:
         self._children: dict[Path, dict[str, set[str]]] = defaultdict(dict)
+        # An empty parameter list, as when optional data is absent, leaves a placeholder.
+        self._placeholders: dict[Path, set[str]] = defaultdict(set)
         self._without_module: set[Path] = set()
 
     def note(self, collector: pytest.Collector, report: pytest.CollectReport) -> None:
@@ -37,8 +38,13 @@ class Census:
                 if not path.with_name(path.name.removesuffix(store.SUFFIX) + ".py").exists():
                     self._without_module.add(path)
         elif type(collector) is pytest.Module or isinstance(collector, pytest.Class):
-            children = {node.name for node in report.result}
-            self._children[store.path_beside(collector.path)][name_in_module(collector)] = children
+            path = store.path_beside(collector.path)
+            self._children[path][name_in_module(collector)] = {node.name for node in report.result}
+            self._placeholders[path] |= {
+                name_in_module(node).partition("[")[0]
+                for node in report.result
+                if "NOTSET" in node.name.partition("[")[2]
+            }
 
     def orphans(self, arguments: list[Path]) -> list[Orphan]:
         """`arguments` are the paths that this run was asked to look under."""
@@ -63,8 +69,5 @@ class Census:
             if children is None:
                 return False
             if name not in children:
-                # An empty parameter list, as when optional data is absent, leaves a placeholder.
-                return not any(
-                    re.fullmatch(rf"{function}\[.*NOTSET.*\]", child) for child in children
-                )
+                return plain not in self._placeholders[path]
         return False

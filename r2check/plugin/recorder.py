@@ -63,6 +63,20 @@ class Recorder:
         if handle := getattr(getattr(item, "obj", None), "hypothesis", None):
             _load_names_used_by(getattr(handle, "inner_test", None))
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Generator[None, Any, Any]:
+        """A fixture that outlives its test takes the markers of its own scope, at both ends."""
+        if request.scope == "function":
+            return (yield)
+        own = self._settings | configuration.marker_settings(request.node)
+        request.addfinalizer(_settings.overrides.pop)  # finalizers run in reverse
+        _settings.overrides.append(own)
+        try:
+            return (yield)
+        finally:
+            _settings.overrides.pop()
+            request.addfinalizer(lambda: _settings.overrides.append(own))
+
 
 def _load_names_used_by(test: Any) -> None:
     """`r2check.name` loads on first use, which inside @given would overrun the deadline."""

@@ -7,7 +7,8 @@ from typing import Any
 
 import pytest
 
-from r2check.plugin import configuration, store
+from r2check._text import legible
+from r2check.plugin import configuration, junit, store
 from r2check.plugin.orphans import Orphan
 
 _MOST_LISTED = 20
@@ -26,6 +27,9 @@ class Session:
         carried = getattr(report, "r2check", None)
         if carried:
             self.orphans.update((file, test) for file, test in carried["orphans"])
+        if str(report.outcome) == "rerun":  # only the last attempt counts
+            return
+        if carried:
             self._rows += [{"test": report.nodeid} | row for row in carried["records"]]
             self._outcomes.setdefault(report.nodeid, "passed")
         if not report.passed and self._outcomes.get(report.nodeid) == "passed":
@@ -40,6 +44,7 @@ class Session:
         for row in self._rows:
             row["outcome"] = self._outcomes[row["test"]]
         self._save_baselines()
+        junit.add_to_suite(self._config, self._rows)
         for name in configuration.REPORTS:
             if path := configuration.report_path(self._config, name):
                 self._write_report(name, path)
@@ -61,12 +66,12 @@ class Session:
         removed: list[str] = []
         for file in sorted(updates.keys() | removals.keys()):
             try:
-                baselines = store.read(Path(file))  # afresh, to keep what others have written
-                for test in removals[file]:
-                    baselines.pop(test, None)
-                for row, entry in updates[file]:
-                    baselines.setdefault(row["details"]["test"], {})[row["details"]["key"]] = entry
-                store.write(Path(file), baselines)
+                with store.editing(Path(file)) as baselines:
+                    for test in removals[file]:
+                        baselines.pop(test, None)
+                    for row, entry in updates[file]:
+                        test, key = row["details"]["test"], row["details"]["key"]
+                        baselines.setdefault(test, {})[key] = entry
             except (OSError, store.UnreadableBaselines) as error:
                 self._errors.append(
                     f"Could not write {self._shown(file)}, which is unchanged: {error}"
@@ -111,14 +116,14 @@ class Session:
         everything = self._config.get_verbosity() > 0
         width = self._config.get_terminal_writer().fullwidth
         for line, failed in terminal_table(self._rows, width, everything):
-            terminalreporter.line(line, red=failed)
+            terminalreporter.line(legible(line), red=failed)
         if improved := sum(row["verdict"] == "improved" for row in self._rows):
             count = "1 baseline" if improved == 1 else f"{improved} baselines"
             terminalreporter.line(f"{count} can be tightened: run with --r2check-update.")
         for line in self._remarks:
-            terminalreporter.line(printable(line))
+            terminalreporter.line(legible(printable(line)))
         for line in self._errors:
-            terminalreporter.line(printable(line), red=True)
+            terminalreporter.line(legible(printable(line)), red=True)
 
 
 def _movement(row: dict[str, Any]) -> str:

@@ -3,11 +3,14 @@
 import json
 import math
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 VERSION = 1
 SUFFIX = ".r2check.json"
+_SECONDS_TO_WAIT = 120
 
 # The test's name within its module, then the name of the check, then what is stored.
 Baselines = dict[str, dict[str, dict[str, Any]]]
@@ -74,7 +77,20 @@ def _is_entry(entry: Any) -> bool:
         return False
 
 
-def write(path: Path, baselines: Baselines) -> None:
+@contextmanager
+def editing(path: Path) -> Iterator[Baselines]:
+    """The file's baselines, written back at the end. Other runs wait, so none loses its work."""
+    from filelock import FileLock
+
+    # A lock file must outlive its holder, so it goes where version control does not look.
+    target = path.resolve()
+    with FileLock(target.parent / "__pycache__" / f"{target.name}.lock", _SECONDS_TO_WAIT):
+        baselines = read(path)
+        yield baselines
+        _write(path, baselines)
+
+
+def _write(path: Path, baselines: Baselines) -> None:
     if not baselines:
         path.unlink(missing_ok=True)
         return

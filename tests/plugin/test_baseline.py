@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.test_plugin import DATA, run
+from tests.plugin.test_session import DATA, run
 
-VERSION_1 = Path(__file__).parent / "data" / "baselines-v1.json"
+VERSION_1 = Path(__file__).parents[1] / "data" / "baselines-v1.json"
 
 
 def module(pytester, body, name="test_model"):

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from pytest import approx
+from sklearn.metrics import r2_score
 
 import r2check as rc
 from benchmarks import hidden
@@ -180,3 +181,41 @@ def test_a_counter_in_small_partitions_is_neither_ids_nor_endless_moments():
     report = rc.diagnose(lazy.right + step, lazy.pred, X=lazy[["row"]], time=lazy.t)
     assert report.missed_share == approx(0.2, abs=0.02)
     assert report._verdict.places.axis.size <= 4096
+
+
+SMALL = FRAME[::10].assign(id=range(N // 10), day=np.arange(N // 10) % 50).reset_index(drop=True)
+
+
+def shuffled(how):
+    lazy = dd.from_pandas(SMALL, npartitions=5)
+    if how == "merge":
+        other = SMALL[["id", "pred"]].sample(frac=1, random_state=0, ignore_index=True)
+        return lazy.drop(columns="pred").merge(dd.from_pandas(other, npartitions=5), on="id")
+    return getattr(lazy, how)("day")
+
+
+@pytest.mark.parametrize("how", ["merge", "set_index", "sort_values"])
+@pytest.mark.parametrize("scheduler", ["threads", "synchronous"])
+def test_columns_of_a_shuffled_frame_stay_paired(how, scheduler):
+    d = shuffled(how)
+    with dask.config.set(scheduler=scheduler):
+        assert rc.r2(d.wrong, d.pred + 0) == approx(r2_score(SMALL.wrong, SMALL.pred))
+        report = rc.diagnose(d.wrong, d.pred, X={"shop": d.shop})
+    assert report.findings[0].rows == (SMALL.shop == "d").sum()
+
+
+def test_a_shuffle_cannot_be_paired_by_position():
+    d = shuffled("merge")
+    for y, pred in (d.wrong.values, d.pred.values), (d.wrong, SMALL.pred.to_numpy()):
+        with pytest.raises(ValueError, match="no fixed order"):
+            rc.r2(y, pred)
+
+
+def test_parquet_files_with_an_empty_stretch(tmp_path):
+    frame = SMALL.assign(note=SMALL.shop.where(SMALL.index < 3000))
+    dd.from_pandas(frame, npartitions=16).to_parquet(tmp_path)
+    got, want = (
+        rc.diagnose(d.wrong, d.pred, X=d[["x", "shop", "note", "t"]], sample_weight=d.w)
+        for d in (dd.read_parquet(tmp_path), frame)
+    )
+    assert str(got) == str(want) and not want

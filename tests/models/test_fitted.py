@@ -147,7 +147,7 @@ def test_pseudo_r2_matches_r(record, weights_as):
         if weights_as == "freq_weights":
             y, options = np.c_[y * trials, (1 - y) * trials].round(), {}
     elif record["weights_column"]:
-        options = {weights_as: data[record["weights_column"]]}
+        options = {"freq_weights": data[record["weights_column"]]}
     offset = data[record["offset_column"]] if record["offset_column"] else None
     family = FAMILIES[record["family"]](link[record["link"]]())
     results = sm.GLM(y, sm.add_constant(data[record["x"]]), family, offset=offset, **options)
@@ -206,3 +206,66 @@ def test_a_model_of_serial_errors_is_not_failed_for_them():
     y, _, X, _ = traps.ar1_on_a_trend(np.random.default_rng(0), 400)
     assert not rc.diagnose(sm.OLS(y, sm.add_constant(X)).fit())
     assert rc.diagnose(sm.GLSAR(y, sm.add_constant(X), rho=1).iterative_fit())
+
+
+@pytest.mark.parametrize("bend", [0, 1])
+def test_a_frequency_table_gets_the_verdict_of_its_rows(bend):
+    table = pd.DataFrame(
+        [(x, b) for x in np.linspace(-2, 2, 15) for b in (0, 1)], columns=["x", "b"]
+    )
+    chance = 1 / (1 + np.exp(-0.4 * table.x - bend * table.x**2))
+    counts = np.round(300 * np.where(table.b, chance, 1 - chance)).astype(int)
+    rows, family = table.loc[table.index.repeat(counts)], sm.families.Binomial()
+    got = rc.diagnose(smf.glm("b ~ x", table, family=family, freq_weights=counts).fit())
+    want = rc.diagnose(smf.glm("b ~ x", rows, family=family).fit())
+    assert str(got) == str(want) and got.passed != bend and got.n == counts.sum()
+
+
+@pytest.mark.parametrize("kind", ["deviance", "mcfadden", "cox_snell", "nagelkerke"])
+@pytest.mark.parametrize("unit", [1, 365])
+def test_pseudo_r2_of_rates_is_that_of_their_counts(kind, unit):
+    exposure, family = DATA.exposure * unit, sm.families.Poisson()
+    counts = sm.GLM(DATA["count"], DESIGN, family, exposure=DATA.exposure).fit()
+    rates = sm.GLM(DATA["count"] / exposure, DESIGN, family, var_weights=exposure).fit()
+    cox_snell = counts.pseudo_rsquared("cs")
+    want = {
+        "deviance": 1 - counts.deviance / counts.null_deviance,
+        "mcfadden": counts.pseudo_rsquared("mcf"),
+        "cox_snell": cox_snell,
+        "nagelkerke": cox_snell / (1 - np.exp(2 * counts.llnull / N)),
+    }
+    assert rc.pseudo_r2(rates, kind=kind) == approx(want[kind], rel=1e-6)
+
+
+def test_nagelkerke_and_tjur_of_a_logit():
+    results = sm.Logit(DATA.event, DESIGN).fit(disp=0)
+    chance = pd.Series(results.predict()).groupby(DATA.event).mean()
+    most = 1 - np.exp(2 * results.llnull / N)
+    assert rc.pseudo_r2(results, kind="nagelkerke") == approx(-np.expm1(-results.llr / N) / most)
+    assert rc.pseudo_r2(results, kind="tjur") == approx(chance[1] - chance[0])
+
+
+def test_marginal_and_conditional_r2():
+    results = smf.mixedlm("nested ~ dose", DATA, groups="clinic").fit()
+    fixed, random = results.predict().var(ddof=1), results.cov_re.iloc[0, 0]
+    found, total = rc.mixed_r2(results), fixed + random + results.scale
+    assert (found.marginal, found.conditional) == approx((fixed / total, (fixed + random) / total))
+
+
+def test_a_formulas_variables_may_come_from_the_callers_scope():
+    dose, data = DATA.dose.to_numpy(), DATA[["bent", "age"]]  # noqa: F841
+    assert rc.diagnose(smf.ols("bent ~ age + dose", data).fit()).findings[0].features == ("dose",)
+
+
+def test_a_zero_inflated_models_columns_keep_their_names():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(np.exp(0.5 * DATA.dose**2)) * (rng.random(N) < 0.9)
+    report = rc.diagnose(sm.ZeroInflatedPoisson(counts, DESIGN).fit(disp=0))
+    assert report.findings[0].features == ("dose",)
+
+
+def test_clustered_results_bring_their_groups():
+    data = DATA.assign(size=np.random.default_rng(0).normal(size=20)[DATA.clinic])
+    model = smf.ols("nested ~ dose + size", data)
+    assert not rc.diagnose(model.fit())
+    assert rc.diagnose(model.fit(cov_type="cluster", cov_kwds={"groups": data.clinic}))

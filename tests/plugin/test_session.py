@@ -68,7 +68,8 @@ def test_a_run_that_does_not_use_it_pays_nothing(pytester):
 def test_reports(pytester, workers):
     pytester.makepyfile(test_suite=SUITE)
     outputs = [f"--r2check-{kind}=out/report.{kind}" for kind in ("json", "markdown", "html")]
-    result = run(pytester, "-n", workers, "--r2check-update", "--junitxml=junit.xml", *outputs)
+    junit = "--junitxml=junit.xml", "-o", "junit_family=xunit1"
+    result = run(pytester, "-n", workers, "--r2check-update", *junit, *outputs)
     result.assert_outcomes(passed=5, failed=2, xfailed=1)
     result.stdout.re_match_lines(
         [
