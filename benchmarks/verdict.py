@@ -2,7 +2,7 @@
 
 python -m benchmarks.verdict [PART ...]
 
-The parts are right, wrong, unseen, traps, hidden, immaterial, detectable and peers.
+The parts are right, wrong, varied_shapes, awkward_rows, fine_structure, immaterial, detectable and peers.
 """
 
 import sys
@@ -15,19 +15,19 @@ import statsmodels.api as sm
 from statsmodels.stats import diagnostic, stattools
 from threadpoolctl import threadpool_limits
 
-from benchmarks import hidden, scenarios, traps, unseen
+from benchmarks import awkward_rows, basic_faults, fine_structure, varied_shapes
 from r2check import diagnose, r2
 
 FAMILIES = {
-    **scenarios.RIGHT,
-    **scenarios.WRONG,
-    **scenarios.IMMATERIAL,
-    **traps.RIGHT,
-    **traps.WRONG,
-    **hidden.RIGHT,
-    **hidden.WRONG,
-    **unseen.RIGHT,
-    **unseen.WRONG,
+    **basic_faults.RIGHT,
+    **basic_faults.WRONG,
+    **basic_faults.IMMATERIAL,
+    **awkward_rows.RIGHT,
+    **awkward_rows.WRONG,
+    **fine_structure.RIGHT,
+    **fine_structure.WRONG,
+    **varied_shapes.RIGHT,
+    **varied_shapes.WRONG,
 }
 
 
@@ -50,7 +50,7 @@ def in_parallel(function, jobs):
 
 
 def _cell(name, n, draws):
-    found = [(not r, abs(r.missed_share - scenarios.SHARE[name])) for r in reports(name, n, draws)]
+    found = [(not r, abs(r.missed_share - basic_faults.SHARE[name])) for r in reports(name, n, draws)]
     return len(found), *np.sum(found, axis=0)
 
 
@@ -75,37 +75,37 @@ _WRONG_DRAWS = {50: 200, 200: 400, 2000: 100}
 
 
 def right():
-    table("right models failed, %", scenarios.RIGHT, _NULL_DRAWS)
+    table("right models failed, %", basic_faults.RIGHT, _NULL_DRAWS)
 
 
 def wrong():
-    table("wrong models failed, %", scenarios.WRONG, _WRONG_DRAWS)
+    table("wrong models failed, %", basic_faults.WRONG, _WRONG_DRAWS)
 
 
 def unseen_families():
     table(
-        "unseen right models failed, %", unseen.RIGHT, {n: k // 2 for n, k in _NULL_DRAWS.items()}
+        "unseen right models failed, %", varied_shapes.RIGHT, {n: k // 2 for n, k in _NULL_DRAWS.items()}
     )
-    table("unseen wrong models failed, %", unseen.WRONG, _WRONG_DRAWS)
+    table("unseen wrong models failed, %", varied_shapes.WRONG, _WRONG_DRAWS)
 
 
 def trap_families():
     table(
-        "right models in traps failed, %", traps.RIGHT, {20: 1000, 50: 1000, 200: 1000, 2000: 200}
+        "right models in traps failed, %", awkward_rows.RIGHT, {20: 1000, 50: 1000, 200: 1000, 2000: 200}
     )
-    table("wrong models in traps failed, %", traps.WRONG, _WRONG_DRAWS)
+    table("wrong models in traps failed, %", awkward_rows.WRONG, _WRONG_DRAWS)
 
 
 def hidden_families():
     table(
-        "hidden: right models failed, %", hidden.RIGHT, {50: 1000, 200: 1000, 2000: 300, 20_000: 30}
+        "hidden: right models failed, %", fine_structure.RIGHT, {50: 1000, 200: 1000, 2000: 300, 20_000: 30}
     )
-    table("hidden: wrong models failed, %", hidden.WRONG, {200: 200, 2000: 100, 20_000: 20})
+    table("hidden: wrong models failed, %", fine_structure.WRONG, {200: 200, 2000: 100, 20_000: 20})
 
 
 def immaterial():
     sizes = {100: 1000, 400: 1000, 1500: 500, 10_000: 100, 100_000: 10, 1_000_000: 2}
-    table("immaterial misfit failed, %", scenarios.IMMATERIAL, sizes)
+    table("immaterial misfit failed, %", basic_faults.IMMATERIAL, sizes)
 
 
 _FAULTS = {
@@ -123,7 +123,7 @@ def _caught(fault, n, features):
         X = rng.uniform(-2, 2, (n, features))
         pred = 3 * X.sum(axis=1)
         share = min(diagnose(pred + rng.normal(size=n), pred, X=X).detectable_share, 0.99)
-        y = pred + scenarios._scaled(_FAULTS[fault](X[:, 0]), share) + rng.normal(size=n)
+        y = pred + basic_faults._scaled(_FAULTS[fault](X[:, 0]), share) + rng.normal(size=n)
         caught.append(not diagnose(y, pred, X=X, min_r2=-np.inf))
     return share, np.mean(caught)
 
@@ -185,9 +185,9 @@ def _peer_rates(name, n, draws):
 
 
 def peers():
-    columns = {"right 200": (scenarios.RIGHT, 200, 100)}
-    columns |= {f"wrong {n}": (scenarios.WRONG, n, 50) for n in (50, 200, 2000)}
-    columns["immaterial 1e5"] = scenarios.IMMATERIAL, 100_000, 10
+    columns = {"right 200": (basic_faults.RIGHT, 200, 100)}
+    columns |= {f"wrong {n}": (basic_faults.WRONG, n, 50) for n in (50, 200, 2000)}
+    columns["immaterial 1e5"] = basic_faults.IMMATERIAL, 100_000, 10
     rates = [
         np.mean(in_parallel(_peer_rates, [(name, n, draws) for name in families]), axis=0)
         for families, n, draws in columns.values()

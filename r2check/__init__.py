@@ -10,11 +10,15 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "_checks.agreement": ("Agreement", "assert_agreement"),
-    "_checks.comparison": ("Comparison", "assert_no_worse"),
-    "_checks.good_fit": ("FitReport", "assert_good_fit", "diagnose"),
+    "_checks.comparison": ("Comparison", "assert_no_worse", "compare"),
+    "_checks.coverage": ("Coverage", "assert_coverage"),
+    "_checks.fit_report": ("FitReport",),
+    "_checks.good_fit": ("assert_good_fit", "diagnose"),
     "_errors": ("CheckFailed", "LawViolated", "PoorFit"),
+    "_losses": ("Quantile", "Tweedie"),
     "_metrics.decomposition": ("Decomposition", "decompose"),
-    "_metrics.explanation": ("R2Explanation", "explain_r2"),
+    "_metrics.deviance": ("d2",),
+    "_models.explanation": ("R2Explanation", "explain_r2"),
     "_metrics.interval": ("Interval", "r2_interval"),
     "_metrics.scores": (
         "adjusted_r2",
@@ -31,6 +35,7 @@ _HOMES = {
     ),
     "_models.least_squares": ("Fit", "fit"),
     "_models.mixed": ("MixedR2", "mixed_r2"),
+    "_models.nested": ("NestedTest",),
     "_models.pseudo": ("pseudo_r2",),
     "_records": ("Finding",),
     "laws.checks": ("check_metric", "check_regressor", "parametrize_with_laws"),
@@ -46,6 +51,7 @@ __all__ = [
     "Agreement",
     "CheckFailed",
     "Comparison",
+    "Coverage",
     "Decomposition",
     "Finding",
     "Fit",
@@ -54,10 +60,14 @@ __all__ = [
     "Interval",
     "LawViolated",
     "MixedR2",
+    "NestedTest",
     "PoorFit",
+    "Quantile",
     "R2Explanation",
+    "Tweedie",
     "adjusted_r2",
     "assert_agreement",
+    "assert_coverage",
     "assert_decomposes",
     "assert_good_fit",
     "assert_matches_statsmodels",
@@ -66,7 +76,9 @@ __all__ = [
     "bias",
     "check_metric",
     "check_regressor",
+    "compare",
     "concordance",
+    "d2",
     "decompose",
     "diagnose",
     "explain_r2",
@@ -87,11 +99,14 @@ __all__ = [
 
 if TYPE_CHECKING:
     from r2check._checks.agreement import Agreement, assert_agreement
-    from r2check._checks.comparison import Comparison, assert_no_worse
-    from r2check._checks.good_fit import FitReport, assert_good_fit, diagnose
+    from r2check._checks.comparison import Comparison, assert_no_worse, compare
+    from r2check._checks.coverage import Coverage, assert_coverage
+    from r2check._checks.fit_report import FitReport
+    from r2check._checks.good_fit import assert_good_fit, diagnose
     from r2check._errors import CheckFailed, LawViolated, PoorFit
+    from r2check._losses import Quantile, Tweedie
     from r2check._metrics.decomposition import Decomposition, decompose
-    from r2check._metrics.explanation import R2Explanation, explain_r2
+    from r2check._metrics.deviance import d2
     from r2check._metrics.interval import Interval, r2_interval
     from r2check._metrics.scores import (
         adjusted_r2,
@@ -106,8 +121,10 @@ if TYPE_CHECKING:
         squared_correlation,
         uncentered_r2,
     )
+    from r2check._models.explanation import R2Explanation, explain_r2
     from r2check._models.least_squares import Fit, fit
     from r2check._models.mixed import MixedR2, mixed_r2
+    from r2check._models.nested import NestedTest
     from r2check._models.pseudo import pseudo_r2
     from r2check._records import Finding
     from r2check.laws.checks import check_metric, check_regressor, parametrize_with_laws

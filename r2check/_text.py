@@ -1,5 +1,6 @@
-"""Text for a console that cannot show every character."""
+"""Numbers as people write them, and text for a console that cannot show every character."""
 
+import math
 import sys
 
 _PLAIN = str.maketrans(
@@ -19,3 +20,19 @@ def legible(text: str) -> str:
     lacking = {c for c in set(text) if not c.encode(encoding, "ignore")}
     text = text.translate({ord(c): c.translate(_PLAIN) for c in lacking})
     return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def plain(value: float, digits: int = 3) -> str:
+    """So many significant digits, as in 22,800 or 0.00314. Only the extreme need an exponent."""
+    rounded = float(f"{value:.{digits}g}")
+    if not 1e-5 <= abs(rounded) < 1e15:
+        return f"{rounded + 0.0:.{digits}g}"
+    text = f"{rounded:,.{max(digits - 1 - math.floor(math.log10(abs(rounded))), 0)}f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def change(relative: float, decimals: int = 2) -> str:
+    """+3.10%; or, once a percentage is no longer readable, 12 times."""
+    if math.isinf(relative):
+        return "from an exact fit"
+    return f"{relative:+.{decimals}%}" if relative < 9 else f"{plain(1 + relative, 2)} times"

@@ -1,7 +1,7 @@
 """Turn lists, arrays, series, frames and tensors into numeric arrays, with NaN for missing."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sized
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -10,6 +10,8 @@ import numpy as np
 
 Array = np.ndarray[Any, np.dtype[Any]]
 
+# Anything with one value a row: a list, an array, a series, a frame, a tensor or a Dask collection.
+ArrayLike = Sized
 EPS = sys.float_info.epsilon
 LARGEST_EXACT_INTEGER = 2**53
 _CATEGORICAL_TYPES = {"CategoricalDtype", "Categorical", "Enum", "DictionaryType"}
@@ -181,10 +183,8 @@ def weights(value: Any, rows: int) -> Array | None:
     array = vector(value, "sample_weight", rows)
     if rows and not (array.min() >= 0 and array.max() < np.inf):
         require_finite(array, "sample_weight")
-        raise ValueError(
-            f"sample_weight has {_count_and_first(array < 0, 'negative')}. "
-            "Weights must be 0 or more; use 0 to leave a row out."
-        )
+        remedy = "Weights must be 0 or more; use 0 to leave a row out."
+        require_none(array < 0, "sample_weight", "negative", remedy)
     return array
 
 
@@ -197,21 +197,10 @@ def require_length(array: Any, name: str, rows: int) -> None:
 
 
 def require_finite(array: Array, name: str, remedy: str = "Fill or remove those rows.") -> None:
-    if array.dtype.kind != "f" or np.isfinite(array).all():
-        return
-    missing = np.isnan(array)
-    if missing.any():
-        raise ValueError(f"{name} has {_count_and_first(missing, 'missing')}. {remedy}")
-    require_bounded(array, name)
-
-
-def require_bounded(array: Array, name: str) -> None:
-    infinite = np.isinf(array)
-    if infinite.any():
-        raise ValueError(
-            f"{name} has {_count_and_first(infinite, 'infinite')}. "
-            "Find the overflow or division by zero that made it."
-        )
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        require_none(np.isnan(array), name, "missing", remedy)
+        cause = "Find the overflow or division by zero that made it."
+        require_none(np.isinf(array), name, "infinite", cause)
 
 
 def require_exact_in_float(array: Array, name: str) -> None:
@@ -226,11 +215,11 @@ def require_exact_in_float(array: Array, name: str) -> None:
             )
 
 
-def _count_and_first(bad: Array, adjective: str) -> str:
-    count, first = int(bad.sum()), int(np.argwhere(bad)[0, 0])
-    if count == 1:
-        return f"1 {adjective} value, at row {first}"
-    return f"{count:,} {adjective} values, the first at row {first}"
+def require_none(bad: Array, name: str, adjective: str, remedy: str) -> None:
+    if bad.any():
+        count, first = int(bad.sum()), int(np.argwhere(bad)[0, 0])
+        values = "value," if count == 1 else "values, the first"
+        raise ValueError(f"{name} has {count:,} {adjective} {values} at row {first}. {remedy}")
 
 
 def require_same_index(arguments: Mapping[str, Any]) -> None:

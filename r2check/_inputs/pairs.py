@@ -46,12 +46,28 @@ class Pair:
         if self.weight is not None:
             weights(self.weight, len(self.y))
 
+    def where_weighted(self) -> tuple[Array, Array]:
+        """y and the predictions, with NaN at rows of weight 0, which no comparison flags."""
+        absent = False if self.weight is None else self.weight == 0
+        return np.where(absent, np.nan, self.y), np.where(absent, np.nan, self.pred)
+
     def output(self, column: int) -> "Pair":
         return Pair(self.y[:, column], self.pred[:, column], self.weight, self.names)
 
     def take(self, rows: Array | slice) -> "Pair":
         weight = None if self.weight is None else self.weight[rows]
         return Pair(self.y[rows], self.pred[rows], weight, self.names)
+
+    def every(self, step: int) -> "Pair":
+        """A float64 copy of every so many rows, without those of weight 0."""
+        part = self.take(slice(None, None, step))
+        part = part if part.weight is None else part.take(np.flatnonzero(part.weight))
+        weight = None if part.weight is None else part.weight.astype(float)
+        return Pair(part.y.astype(float), part.pred.astype(float), weight, self.names)
+
+    def followed_by(self, other: "Pair") -> "Pair":
+        y, pred = np.append(self.y, other.y), np.append(self.pred, other.pred)
+        return Pair(y, pred, appended(self.weight, other.weight), self.names)
 
     def blocks(self) -> Iterator[Block]:
         """The rows of positive weight as float64, a block at a time."""
@@ -67,6 +83,10 @@ class Pair:
                     continue
             weight = None if part.weight is None else np.asarray(part.weight, float)
             yield np.asarray(part.y, float), np.asarray(part.pred, float), weight
+
+
+def appended(a: Array | None, b: Array | None) -> Array | None:
+    return None if a is None or b is None else np.append(a, b)
 
 
 def read_pair(arguments: dict[str, Any]) -> Pair:

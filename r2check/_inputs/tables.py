@@ -7,23 +7,29 @@ import numpy as np
 
 from r2check._inputs.arrays import Array, require_finite
 from r2check._inputs.columns import Column, read_column, read_features, read_groups
-from r2check._inputs.pairs import Pair, output_count, read_pair
-from r2check._inputs.sources import InMemory, Source, source
+from r2check._inputs.pairs import Pair, appended, output_count, read_pair
+from r2check._inputs.sources import InMemory, Source, flattened, source
+from r2check._inputs.threads import SLICE_ROWS, Sliced
+
+PREDICTION = "the prediction"
 
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    """`positions` gives each row's place in the caller's data, once some are left out.
+    """`positions` gives each row's place among the caller's `length` rows.
 
     `fixed_part` is the prediction without whatever was estimated from the row's own noise.
+    `inclusion` is each row's chance of being here, if these rows are a sample.
     """
 
     pair: Pair
     features: list[Column]
     groups: Column | None
     time: Column | None
-    positions: Array | None = None
+    positions: Array
+    length: int
     fixed_part: Array | None = None
+    inclusion: Array | None = None
 
     def __len__(self) -> int:
         return len(self.pair.y)
@@ -32,7 +38,17 @@ class Table:
         """What the residuals are compared with: the prediction, the features, and time."""
         time = [self.time] if self.time else []
         prediction = self.pair.pred if self.fixed_part is None else self.fixed_part
-        return [Column("the prediction", prediction), *self.features, *time]
+        return [Column(PREDICTION, prediction), *self.features, *time]
+
+    def weights(self) -> Array:
+        """How much of the whole data each row stands for, with a mean of 1."""
+        weight = (
+            np.ones(len(self))
+            if self.pair.weight is None
+            else self.pair.weight / self.pair.weight.max()
+        )
+        weight = np.asarray(weight if self.inclusion is None else weight / self.inclusion, float)
+        return weight / weight.mean()
 
     def take(self, rows: Array) -> "Table":
         return Table(
@@ -40,18 +56,22 @@ class Table:
             [column.take(rows) for column in self.features],
             self.groups and self.groups.take(rows),
             self.time and self.time.take(rows),
-            rows if self.positions is None else self.positions[rows],
+            self.positions[rows],
+            self.length,
             None if self.fixed_part is None else self.fixed_part[rows],
+            None if self.inclusion is None else self.inclusion[rows],
         )
 
     def followed_by(self, other: "Table") -> "Table":
-        a, b = self.pair, other.pair
-        weight = None if a.weight is None or b.weight is None else np.append(a.weight, b.weight)
         return Table(
-            Pair(np.append(a.y, b.y), np.append(a.pred, b.pred), weight),
+            self.pair.followed_by(other.pair),
             list(map(_joined, self.features, other.features)),
             self.groups and other.groups and _joined(self.groups, other.groups),
             self.time and other.time and _joined(self.time, other.time),
+            np.append(self.positions, other.positions + self.length),
+            self.length + other.length,
+            appended(self.fixed_part, other.fixed_part),
+            appended(self.inclusion, other.inclusion),
         )
 
 
@@ -62,19 +82,28 @@ def _joined(a: Column, b: Column) -> Column:
         a, b = a.labelled(), b.labelled()
     if a.labels is None or b.labels is None:
         return replace(a, values=np.append(a.values[:], b.values[:]))
-    values = np.append(a.values[:], b.values[:] + len(a.labels))
-    return replace(a, values=values, labels=a.labels + b.labels)
+    code_of = {label: code for code, label in enumerate(dict.fromkeys(a.labels + b.labels))}
+    codes = [np.array([code_of[label] for label in c.labels or []])[c.values[:]] for c in (a, b)]
+    return replace(a, values=np.append(*codes), labels=list(code_of))
 
 
-def _read_table(arguments: dict[str, Any]) -> Table:
+def read_table(arguments: dict[str, Any]) -> Table:
+    """Convert arguments that begin with the observations and the predictions."""
     pair = read_pair(arguments)
-    rows, groups, time = len(pair.y), arguments["groups"], arguments["time"]
+    rows, groups, time = len(pair.y), arguments.get("groups"), arguments.get("time")
+    features = read_features(arguments.get("X"), rows)
+    known = {column.name for column in features}
+    features += [
+        c for c in read_features(arguments.get("coordinates"), rows) if c.name not in known
+    ]
     table = Table(
         pair,
-        read_features(arguments["X"], rows),
+        features,
         None if groups is None else read_groups(groups, rows),
         None if time is None else _read_time(time, rows),
-        fixed_part=arguments.get("fixed_part"),
+        np.arange(rows),
+        rows,
+        arguments.get("fixed_part"),
     )
     if pair.weight is None or pair.weight.all():
         return table
@@ -90,9 +119,25 @@ def _read_time(value: Any, rows: int) -> Column:
     return column
 
 
+def _expanded(table: Table, frequency: Array) -> Source[Table]:
+    """Each row as often as its frequency says, made only a slice at a time."""
+    ends = np.cumsum(frequency[table.positions].astype(np.int64))
+    total = int(ends[-1])
+
+    def take(part: slice) -> Table:
+        places = np.arange(*part.indices(total))
+        rows = table.take(ends.searchsorted(places, "right"))
+        return replace(rows, positions=np.arange(len(places)), length=len(places))
+
+    return Sliced(take, total) if total > SLICE_ROWS else InMemory(take(slice(None)))
+
+
 def tables(arguments: dict[str, Any]) -> list[Source[Table]]:
     """One source of rows for each column of the target."""
-    rows = source(_read_table, arguments)
+    arguments = flattened(arguments, with_coordinates=True)
+    rows = source(read_table, arguments)
+    if "frequency" in arguments and isinstance(rows, InMemory):
+        return [_expanded(rows.part, arguments["frequency"])]
     count = output_count(rows.part.pair.y if isinstance(rows, InMemory) else arguments["y_true"])
     if count == 1:
         return [rows]

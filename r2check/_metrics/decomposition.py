@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
+from r2check._inputs.arrays import ArrayLike
 from r2check._inputs.pairs import paired
 from r2check._metrics.moments import Moments, moments
 from r2check._metrics.scores import NanPolicy
+from r2check._records import Result
 
 # A stable solver loses about cond(X)·eps of the fit. This admits condition numbers up to 1e6.
 _SOLVER_ERROR = 1e-10
@@ -15,11 +16,13 @@ _ROUNDINGS = 4
 
 
 @dataclass(frozen=True)
-class Decomposition:
+class Decomposition(Result):
     """Weighted sums of squares about the mean of y, with sst = ssr + sse + cross_term.
 
     `holds` says whether the cross term is 0 to rounding. If not, `reasons` says why in words.
     """
+
+    __module__ = "r2check"
 
     sst: float
     ssr: float
@@ -40,7 +43,11 @@ class Decomposition:
 
 
 def decompose(
-    y_true: Any, y_pred: Any, *, sample_weight: Any = None, nan_policy: NanPolicy = "raise"
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    nan_policy: NanPolicy = "raise",
 ) -> Decomposition:
     """Split Σ(y − ȳ)² into Σ(ŷ − ȳ)², Σe² and the cross term 2e′(ŷ − ȳ), where e = y − ŷ.
 
@@ -55,12 +62,12 @@ def decompose(
 
 
 def regression_ss(m: Moments) -> float:
-    return m.p.ss + m.weight * m.e.mean**2
+    return m.p.ss + m.offset_ss
 
 
 def decomposition(m: Moments) -> Decomposition:
     ssr = regression_ss(m)
-    from_mean, from_slope = -2 * m.weight * m.e.mean**2, 2 * m.pe
+    from_mean, from_slope = -2 * m.offset_ss, 2 * m.pe
     size = math.sqrt(m.p.ss + m.weight * m.p.mean**2)
     tolerance = _SOLVER_ERROR * m.sst + _ROUNDINGS * m.rounding * size * math.sqrt(ssr + m.sse)
     holds = abs(from_mean + from_slope) <= tolerance
@@ -73,7 +80,7 @@ def decomposition(m: Moments) -> Decomposition:
     if not holds and abs(from_slope) > tolerance / 2:
         reasons.append(
             "The residuals correlate with the predictions: the slope of observed on predicted is "
-            f"{1 + m.pe / m.p.ss:.6g}, not 1. Constraints, penalties and held-out rows do that."
+            f"{m.slope:.6g}, not 1. Constraints, penalties and held-out rows do that."
         )
     sst, ssr, sse, cross = map(m.in_own_units, (m.sst, ssr, m.sse, from_mean + from_slope))
     return Decomposition(sst, ssr, sse, cross, holds, tuple(reasons))

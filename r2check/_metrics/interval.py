@@ -3,24 +3,28 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
 
 from r2check import _options
-from r2check._inputs.arrays import Array
+from r2check._inputs.arrays import Array, ArrayLike
 from r2check._inputs.pairs import Pair, paired
 from r2check._inputs.sources import Source, add
 from r2check._metrics.moments import SQUARED, TARGET, Moments, moments
 from r2check._metrics.scores import NanPolicy
+from r2check._records import Result
 
 # Keeps exp() finite when two or three rows give an absurdly wide interval.
 _WIDEST_LOG = 300.0
 
 
 @dataclass(frozen=True)
-class Interval:
+class Interval(Result):
+    """An estimate, and the ends of its confidence interval at `level`."""
+
+    __module__ = "r2check"
+
     estimate: float
     low: float
     high: float
@@ -31,11 +35,11 @@ class Interval:
 
 
 def r2_interval(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
     level: float = 0.95,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> Interval:
     """An interval for the R² that this fixed model would score on endless new rows.
@@ -69,7 +73,7 @@ def rmse_bounds(m: Moments, influence: Array, level: float = 0.95) -> Interval:
 
 
 def r2_influence(m: Moments, pair: Pair) -> Array:
-    """The rows' pull on log(SSE/SST), and then on the log of the mean squared error."""
+    """The rows' influence on log(SSE/SST), and then on the log of the mean squared error."""
     total = np.zeros(4)
     if not m.sse or not m.sst:
         return total
@@ -83,7 +87,7 @@ def r2_influence(m: Moments, pair: Pair) -> Array:
         spread = squares(spread, math.sqrt(m.sst))
         spread -= error
         error -= 1 / m.weight
-        total += [*pull_sums(spread, weight), *pull_sums(error, weight)]
+        total += [*influence_sums(spread, weight), *influence_sums(error, weight)]
     return total
 
 
@@ -94,16 +98,16 @@ def squares(values: Array, unit: float) -> Array:
     return values
 
 
-def pull_sums(pull: Array, weight: Array | None) -> tuple[float, float]:
+def influence_sums(influence: Array, weight: Array | None) -> tuple[float, float]:
     """Σu² and Σu⁴, where u is a row's weighted share of one sum less its share of the other.
 
-    It overwrites `pull`.
+    It overwrites `influence`.
     """
     if weight is not None:
-        pull *= weight
-    second = float(pull.dot(pull))
-    pull *= pull
-    return second, float(pull.dot(pull))
+        influence *= weight
+    second = float(influence.dot(influence))
+    influence *= influence
+    return second, float(influence.dot(influence))
 
 
 def ratio_margin(influence: Array, n: int, quantile: float) -> float:

@@ -90,6 +90,16 @@ class Moments:
         scale = math.sqrt(self.sst) * math.sqrt(self.p.ss)
         return max(-1.0, min(1.0, self.yp / scale)) if scale else 0.0
 
+    @property
+    def offset_ss(self) -> float:
+        """The part of the squared error that an offset would remove."""
+        return self.weight * self.e.mean**2
+
+    @property
+    def slope(self) -> float:
+        """Of y on p, by least squares."""
+        return 1 + self.pe / self.p.ss
+
     def in_own_units(self, sum_of_squares: float) -> float:
         return sum_of_squares * self.unit * self.weight_unit * self.unit
 

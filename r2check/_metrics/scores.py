@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable
 from numbers import Real
-from typing import Any, Literal, Protocol, cast, overload
+from typing import Literal, Protocol, cast, overload
 
 import numpy as np
 
 from r2check import _options
-from r2check._inputs.arrays import Array
+from r2check._inputs.arrays import Array, ArrayLike
 from r2check._inputs.pairs import finite_vector, outputs, paired
 from r2check._metrics.moments import (
     ABSOLUTE,
@@ -22,8 +22,12 @@ from r2check._metrics.moments import (
 )
 
 NanPolicy = Literal["raise", "omit"]
+Multioutput = Literal["uniform_average", "raw_values", "variance_weighted"] | ArrayLike
 Formula = Callable[[Moments], float]
 _AVERAGES = ("uniform_average", "raw_values", "variance_weighted")
+_ARGUMENTS = """
+    Sums and means are weighted by `sample_weight`. `multioutput` and `nan_policy` are as in `r2`.
+    """
 
 
 class Score(Protocol):
@@ -32,10 +36,10 @@ class Score(Protocol):
     @overload
     def __call__(
         self,
-        y_true: Any,
-        y_pred: Any,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
         *,
-        sample_weight: Any = None,
+        sample_weight: ArrayLike | None = None,
         multioutput: Literal["raw_values"],
         nan_policy: NanPolicy = "raise",
     ) -> Array: ...
@@ -43,11 +47,11 @@ class Score(Protocol):
     @overload
     def __call__(
         self,
-        y_true: Any,
-        y_pred: Any,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
         *,
-        sample_weight: Any = None,
-        multioutput: Any = "uniform_average",
+        sample_weight: ArrayLike | None = None,
+        multioutput: Multioutput = "uniform_average",
         nan_policy: NanPolicy = "raise",
     ) -> float: ...
 
@@ -57,21 +61,24 @@ def _score(sums: int) -> Callable[[Formula], Score]:
 
     def decorate(formula: Formula) -> Score:
         def score(
-            y_true: Any,
-            y_pred: Any,
+            y_true: ArrayLike,
+            y_pred: ArrayLike,
             *,
-            sample_weight: Any = None,
-            multioutput: Any = "uniform_average",
+            sample_weight: ArrayLike | None = None,
+            multioutput: Multioutput = "uniform_average",
             nan_policy: NanPolicy = "raise",
-        ) -> Any:
+        ) -> float | Array:
             arguments = {"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight}
             by_variance = isinstance(multioutput, str) and multioutput == "variance_weighted"
             needed = sums | TARGET if by_variance else sums
             each = [moments(rows, needed) for rows in outputs(arguments, nan_policy)]
-            return _combine(list(map(formula, each)), each, multioutput)
+            return combine(list(map(formula, each)), each, multioutput)
 
         score.__name__ = score.__qualname__ = formula.__name__
-        score.__doc__ = formula.__doc__
+        score.__doc__, score.__module__ = (
+            f"{(formula.__doc__ or '').rstrip()}\n{_ARGUMENTS}",
+            formula.__module__,
+        )
         public = cast(Score, score)
         public.formula = formula
         return public
@@ -79,7 +86,7 @@ def _score(sums: int) -> Callable[[Formula], Score]:
     return decorate
 
 
-def _combine(values: list[float], each: list[Moments], multioutput: Any) -> Any:
+def combine(values: list[float], each: list[Moments], multioutput: Multioutput) -> float | Array:
     if not isinstance(multioutput, str):
         shares = finite_vector(multioutput, "multioutput")
         if len(shares) != len(values) or shares.min() < 0 or not shares.any():
@@ -99,39 +106,39 @@ def _combine(values: list[float], each: list[Moments], multioutput: Any) -> Any:
 
 @overload
 def r2(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    sample_weight: Any = None,
-    reference: Any = None,
+    sample_weight: ArrayLike | None = None,
+    reference: ArrayLike | float | None = None,
     multioutput: Literal["raw_values"],
     nan_policy: NanPolicy = "raise",
 ) -> Array: ...
 @overload
 def r2(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    sample_weight: Any = None,
-    reference: Any = None,
-    multioutput: Any = "uniform_average",
+    sample_weight: ArrayLike | None = None,
+    reference: ArrayLike | float | None = None,
+    multioutput: Multioutput = "uniform_average",
     nan_policy: NanPolicy = "raise",
 ) -> float: ...
 def r2(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    sample_weight: Any = None,
-    reference: Any = None,
-    multioutput: Any = "uniform_average",
+    sample_weight: ArrayLike | None = None,
+    reference: ArrayLike | float | None = None,
+    multioutput: Multioutput = "uniform_average",
     nan_policy: NanPolicy = "raise",
-) -> Any:
+) -> float | Array:
     """1 − Σ(y − ŷ)² / Σ(y − ȳ)², also called the Nash-Sutcliffe efficiency.
 
     It is 1 for a perfect fit, 0 for the mean, and negative for anything worse. A constant target
     raises ValueError. `reference` takes the place of ȳ: a training mean (one for each output), or
     a benchmark's predictions. `multioutput` is as in scikit-learn. `nan_policy="omit"` skips rows
-    with a missing observation; a missing prediction is always an error.
+    with a missing observation, whatever their prediction. `sample_weight` weights every sum and mean.
 
     >>> r2([1, 2, 3, 4], [1, 2, 3, 5])
     0.8
@@ -141,18 +148,18 @@ def r2(
     arguments = {"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight}
     each = [moments(rows, SQUARED | TARGET) for rows in outputs(arguments, nan_policy)]
     if reference is None:
-        return _combine([m.r2 for m in each], each, multioutput)
+        return combine([m.r2 for m in each], each, multioutput)
     if isinstance(reference, Real) or np.ndim(reference) == 0:
         reference = np.full(len(each), _options.finite(np.asarray(reference).item(), "reference"))
     elif len(each) == 1 or np.ndim(reference) == 2:
         arguments = {"y_true": y_true, "reference": reference, "sample_weight": sample_weight}
         rivals = [moments(rows, SQUARED).rmse for rows in outputs(arguments, nan_policy)]
-        return _combine(list(map(_skill, each, rivals)), each, multioutput)
+        return combine(list(map(_skill, each, rivals)), each, multioutput)
     levels = finite_vector(reference, "reference")
     if len(levels) != len(each):
         raise ValueError(f"reference has {len(levels)} values for {len(each)} outputs.")
     rivals = list(map(_rmse_of_constant, each, levels.tolist()))
-    return _combine(list(map(_skill, each, rivals)), each, multioutput)
+    return combine(list(map(_skill, each, rivals)), each, multioutput)
 
 
 def _rmse_of_constant(m: Moments, level: float) -> float:
@@ -170,7 +177,13 @@ def _skill(m: Moments, rival_rmse: float) -> float:
     return 1 - ratio * ratio
 
 
-def r2_1to1(x: Any, y: Any, *, sample_weight: Any = None, nan_policy: NanPolicy = "raise") -> float:
+def r2_1to1(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    nan_policy: NanPolicy = "raise",
+) -> float:
     """R² of y about the line y = x: 1 − Σ(y − x)² / Σ(y − ȳ)². Swapping x and y changes it.
 
     >>> round(r2_1to1([1, 2, 3, 4], [1, 2, 3, 5]), 5)
@@ -181,14 +194,14 @@ def r2_1to1(x: Any, y: Any, *, sample_weight: Any = None, nan_policy: NanPolicy 
 
 
 def adjusted_r2(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
     n_params: int,
-    sample_weight: Any = None,
-    multioutput: Any = "uniform_average",
+    sample_weight: ArrayLike | None = None,
+    multioutput: Multioutput = "uniform_average",
     nan_policy: NanPolicy = "raise",
-) -> Any:
+) -> float | Array:
     """1 − (1 − R²)(n − 1)/(n − n_params), where `n_params` counts the intercept.
 
     Rows of weight 0 do not count in n, which must exceed `n_params`.
@@ -199,7 +212,7 @@ def adjusted_r2(
     n_params = _options.count(n_params, "n_params")
     arguments = {"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight}
     each = [moments(rows, SQUARED | TARGET) for rows in outputs(arguments, nan_policy)]
-    return _combine([adjusted(m.r2, m.n, n_params) for m in each], each, multioutput)
+    return combine([adjusted(m.r2, m.n, n_params) for m in each], each, multioutput)
 
 
 def adjusted(r2: float, n: int, n_params: int) -> float:

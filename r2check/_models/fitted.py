@@ -1,19 +1,33 @@
 """Replace a fitted model among a check's arguments by its rows."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from r2check._inputs.arrays import NamedColumns, row_count, take_rows
 from r2check._inputs.sources import is_lazy
+from r2check._losses import Loss, read_loss
 from r2check._models import results as statsmodels
 from r2check._models.least_squares import Fit
 from r2check._models.predicting import is_model, predicted
+from r2check._settings import Setting, resolve
 
 # Families of statsmodels whose predictions are on the scale of the response.
 _SUPPORTED = {"RegressionModel", "GLM", "RLM", "MixedLM", "BinaryModel", "CountModel", "BetaModel"}
 _ROW_ARGUMENTS = "X", "sample_weight", "groups", "time"
+
+
+class Model(Protocol):
+    """A `Fit`, statsmodels results, or any other fitted model."""
+
+    def predict(self, X: Any, /) -> Any: ...
+
+
+def loss_for(given: object, model: object) -> Loss:
+    """The caller's, or else the model's own, or else the project's."""
+    own = statsmodels.loss_of(model) if isinstance(given, Setting) else None
+    return own or read_loss(resolve("loss", given))
 
 
 def unpack(arguments: dict[str, Any]) -> dict[str, Any]:

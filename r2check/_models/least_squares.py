@@ -1,6 +1,7 @@
 """`fit` and its result."""
 
 import math
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from r2check import _options
 from r2check._inputs.arrays import (
     Array,
+    ArrayLike,
     column_labels,
     numbers,
     require_exact_in_float,
@@ -22,24 +24,29 @@ from r2check._inputs.sources import InMemory, flattened, is_lazy
 from r2check._metrics.decomposition import Decomposition, decomposition
 from r2check._metrics.moments import SQUARED, TARGET, Moments, moments
 from r2check._metrics.scores import adjusted
+from r2check._models.nested import NestedTest, nested_test
 from r2check._models.restrictions import Restrictions, read_restrictions
 from r2check._models.solver import Solution, solve
+from r2check._records import strict
+from r2check._text import legible
 
 # A row with leverage this near 1 alone decides a parameter, and cannot be left out.
 _FULL_LEVERAGE = 1 - 1e-10
 _MOST_SLOPES_SHOWN = 12
+# The work grows as the cube of these, and the memory as their square.
+_MOST_RANK, _MOST_BOUNDED_COLUMNS = 10_000, 5_000
 
 
 def fit(
-    X: Any,
-    y: Any,
+    X: ArrayLike,
+    y: ArrayLike,
     *,
     intercept: bool | float = True,
-    fixed: Any = None,
-    offset: Any = None,
-    constraints: Any = None,
-    bounds: Any = None,
-    sample_weight: Any = None,
+    fixed: Mapping[Any, float] | None = None,
+    offset: ArrayLike | float | None = None,
+    constraints: tuple[ArrayLike, ArrayLike | float] | None = None,
+    bounds: Mapping[Any, tuple[float | None, float | None]] | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> "Fit":
     """Least squares for y = intercept + X·coef + offset.
 
@@ -65,6 +72,7 @@ def fit(
     if not used:
         raise ValueError("There are no rows to fit: y is empty, or every sample_weight is 0.")
     weight = None if weight is None else weight.astype(float)
+    _require_manageable(*matrix.shape, bounds)
     restrictions = read_restrictions(matrix.shape[1], labels, fixed, bounds, constraints)
     is_flag = isinstance(intercept, bool | np.bool_)
     free = is_flag and bool(intercept)
@@ -85,6 +93,17 @@ def fit(
         )
         model.residuals[unused] = (observed - model.fitted)[unused]
     return model
+
+
+def _require_manageable(rows: int, columns: int, bounds: object) -> None:
+    if min(rows, columns) > _MOST_RANK:
+        raise ValueError(
+            f"X is {rows:,} by {columns:,}, and fit takes at most {_MOST_RANK:,} of either if the other is as many. Use a sparse or iterative solver."
+        )
+    if bounds and columns > _MOST_BOUNDED_COLUMNS:
+        raise ValueError(
+            f"X has {columns:,} columns, and fit takes at most {_MOST_BOUNDED_COLUMNS:,} with bounds. Use scipy's lsq_linear."
+        )
 
 
 def _matrix(X: Any) -> Array:
@@ -110,6 +129,8 @@ class Fit:
     `coef` leaves out the intercept. `rank` counts the free parameters; a bound that binds, listed
     in `active_bounds`, counts as a fixed slope there and in the leverage.
     """
+
+    __module__ = "r2check"
 
     def __init__(
         self,
@@ -177,6 +198,63 @@ class Fit:
         m = self._errors
         return math.sqrt(m.sse / self.df_resid) * math.sqrt(m.weight_unit) * m.unit
 
+    @property
+    def stderr(self) -> Array:
+        """Of each slope: 0 if it is fixed or at a bound, and NaN if the data cannot identify it.
+
+        They are the classical ones, which take the weights for precisions.
+        """
+        return self._standard_errors[1:]
+
+    @property
+    def intercept_stderr(self) -> float:
+        return float(self._standard_errors[0])
+
+    @cached_property
+    def _standard_errors(self) -> Array:
+        return self._solution.standard_errors(self.df_resid)
+
+    def against(self, full: "Fit") -> NestedTest:
+        """The F test of this fit's restrictions, against a fit of the same rows that lifts them.
+
+        Fits that are not nested raise ValueError. A bound that binds counts as a fixed slope. The
+        data chose it, so the p-value is then approximate: for one bound of this fit, it is twice
+        the one-sided p-value, and for several it can be too small.
+
+        >>> x, y = [1, 2, 3, 4], [1, 2, 3, 5]
+        >>> round(fit(x, y, intercept=False, fixed={0: 1}).against(fit(x, y)).p_value, 3)
+        0.3
+        """
+        if not isinstance(full, Fit):
+            raise TypeError(f"against needs another Fit, but got a {type(full).__name__}.")
+        own, other = (
+            np.ones(len(each.y))
+            if each.sample_weight is None
+            else each.sample_weight / each.sample_weight.max()
+            for each in (self, full)
+        )
+        if not np.array_equal(self.y, full.y) or not np.allclose(own, other, 1e-12, 0):
+            raise ValueError("The fits are not on the same rows: their y or their weights differ.")
+        root, bases = np.sqrt(own), (self._solution.basis(), full._solution.basis())
+        residuals = root * self.residuals, root * full.residuals
+        return nested_test(
+            bases,
+            residuals,
+            root * self.y,
+            full.df_resid,
+            bool(self.active_bounds or full.active_bounds),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The coefficients and the scores as strict JSON, with None for what is undefined."""
+        names = "columns intercept coef intercept_stderr stderr n rank df_resid sigma active_bounds"
+        varies = bool(self._moments(self.y, TARGET).y.ss)
+        scores = {
+            "r2": self.r2 if varies else None,
+            "adjusted_r2": self.adjusted_r2 if varies and self.df_resid else None,
+        }
+        return dict(strict({name: getattr(self, name) for name in names.split()} | scores))
+
     @cached_property
     def decomposition(self) -> Decomposition:
         pair = Pair(self.y, self.fitted, self.sample_weight, ("y", "fitted"))
@@ -243,7 +321,17 @@ class Fit:
         return f"<Fit of {self.n} rows with {self.rank} free parameters>"
 
     def __str__(self) -> str:
-        terms = [("intercept", self.intercept, "" if self._fixed_intercept is None else "fixed")]
+        return legible(self._text())
+
+    def _text(self) -> str:
+        role = "" if self._fixed_intercept is None else "fixed"
+        terms = [
+            (
+                "intercept",
+                self.intercept,
+                role or "not identified" * math.isnan(self.intercept_stderr) * bool(self.df_resid),
+            )
+        ]
         for j, value in enumerate(self.coef[:_MOST_SLOPES_SHOWN]):
             terms.append(
                 (str(self.columns[j]) if self.columns else f"X[{j}]", value, self._role(j))
@@ -251,8 +339,10 @@ class Fit:
         width = max(len(name) for name, _, _ in terms)
         kind = "Least squares" if self.sample_weight is None else "Weighted least squares"
         lines = [f"{kind} on {self.n:,} rows{', with an offset' if self._has_offset else ''}"]
+        errors = (f"± {error:.3g}" if error > 0 else "" for error in self._standard_errors)
         lines += [
-            f"  {name:<{width}} {value:>13.6g}  {role}".rstrip() for name, value, role in terms
+            f"  {name:<{width}} {value:>13.6g}  {'  '.join(filter(None, [error, role]))}".rstrip()
+            for (name, value, role), error in zip(terms, errors, strict=False)
         ]
         if len(self.coef) > _MOST_SLOPES_SHOWN:
             lines.append(f"  and {len(self.coef) - _MOST_SLOPES_SHOWN} more slopes")
@@ -272,4 +362,6 @@ class Fit:
             return "fixed"
         if limits and limits.R[:, j].any():
             return "constrained"
-        return "" if self._solution.whitener[j + 1].any() else "aliased"
+        if not self._solution.whitener[j + 1].any():
+            return "aliased"
+        return "not identified" if math.isnan(self.stderr[j]) and self.df_resid else ""

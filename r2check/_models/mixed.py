@@ -6,10 +6,15 @@ from typing import Any
 import numpy as np
 
 from r2check._models.results import families
+from r2check._records import Result
 
 
 @dataclass(frozen=True)
-class MixedR2:
+class MixedR2(Result):
+    """The shares of variance of a mixed model, and the three variances behind them."""
+
+    __module__ = "r2check"
+
     marginal: float
     conditional: float
     var_fixed: float
@@ -23,6 +28,12 @@ def mixed_r2(results: Any) -> MixedR2:
     With total = var_fixed + var_random + var_residual, they are var_fixed/total and
     (var_fixed + var_random)/total. var_fixed is the sample variance of Xβ. var_random is the mean
     over rows of z′Σz, which covers random slopes, plus the same for variance components.
+
+    >>> from statsmodels.api import MixedLM, add_constant
+    >>> y, x = [1, 3, 2, 6, 8, 9, 3, 4, 7], add_constant([0, 1, 2] * 3)
+    >>> found = mixed_r2(MixedLM(y, x, groups=[0, 0, 0, 1, 1, 1, 2, 2, 2]).fit())
+    >>> round(found.marginal, 2), round(found.conditional, 2)
+    (0.13, 0.92)
     """
     if "MixedLM" not in families(results):
         raise TypeError(

@@ -5,15 +5,16 @@ import warnings
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import gammaln, xlogy
 
 from r2check import _options
-from r2check._inputs.arrays import EPS, Array
+from r2check._inputs.arrays import Array
+from r2check._losses import SQUARED_ERROR, Loss
 from r2check._metrics.scores import r2
-from r2check._models.results import families, mean_response, prior_weights
+from r2check._models.results import families, loss_of, mean_response, prior_weights
 
 _KINDS = "deviance", "mcfadden", "cox_snell", "nagelkerke", "tjur", "efron"
 # Families whose likelihood is a probability, and so does not depend on the unit of y.
@@ -30,6 +31,7 @@ class _Model:
     weight: Array
     repeats: Array
     offset: Array | None
+    loss: Loss
 
     @cached_property
     def name(self) -> str:
@@ -44,9 +46,8 @@ class _Model:
         return not np.array_equal(self.weight, self.repeats)
 
     def deviance(self, mu: Array) -> float:
-        if self.is_binary:  # one logarithm a row, where the general formula takes two
-            chances = np.maximum(abs(1 - self.y - mu), EPS)
-            return -2 * float(self.weight @ np.log(chances))
+        if self.name != "NegativeBinomial":
+            return float(self.weight @ self.loss.values(self.y, mu))
         return float(self.family.deviance(self.y, mu, self.weight))
 
     def null_deviance(self) -> float:
@@ -74,7 +75,11 @@ class _Model:
         return float(self.repeats @ (ways + trials * (xlogy(y, y) + xlogy(1 - y, 1 - y))))
 
 
-def pseudo_r2(results: Any, *, kind: str) -> float:
+def pseudo_r2(
+    results: Any,
+    *,
+    kind: Literal["deviance", "mcfadden", "cox_snell", "nagelkerke", "tjur", "efron"],
+) -> float:
     """A pseudo-R² of GLM, Logit, Probit, Poisson or linear results from statsmodels.
 
     With deviance D, log-likelihood L, n observations, and 0 marking the model that has only an
@@ -89,6 +94,11 @@ def pseudo_r2(results: Any, *, kind: str) -> float:
 
     `freq_weights` repeat a row. `var_weights` are its trials or its exposure, and leave n alone.
     A kind that does not apply raises ValueError.
+
+    >>> from statsmodels.api import Logit, add_constant
+    >>> results = Logit([0, 0, 1, 0, 1, 1], add_constant([1, 2, 3, 4, 5, 6])).fit(disp=0)
+    >>> round(pseudo_r2(results, kind="mcfadden"), 3)
+    0.404
     """
     _options.choice(kind, "kind", _KINDS)
     with warnings.catch_warnings():  # statsmodels changes the filters when imported
@@ -163,4 +173,5 @@ def _read(results: Any) -> _Model:
         (ones if weight is None else weight)[used],
         (ones * getattr(model, "freq_weights", 1))[used],
         (ones * sum(map(np.asarray, shifts)))[used] if shifts else None,
+        loss_of(results) or SQUARED_ERROR,
     )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from r2check._inputs.arrays import Array, NamedColumns, as_array, frame_columns
+from r2check._losses import SQUARED_ERROR, LogLoss, Loss, Quantile, Tweedie, read_loss
 
 # These predict classes or their probabilities, or are not regressions.
 _NO_MEAN = {"MultinomialModel", "OrderedModel"}
@@ -14,6 +15,13 @@ _NO_MEAN = {"MultinomialModel", "OrderedModel"}
 _VARIABLE = re.compile(
     r"""Q\(\s*['"](.+?)['"]\s*\)|`(.+?)`|'[^']*'|"[^"]*"|(?<![\w.])([^\W\d]\w*)\b(?!\s*(?:[(.]|=[^=]))"""
 )
+_LOSSES = {
+    **dict.fromkeys(("Binomial", "BinaryModel", "BetaModel"), LogLoss()),
+    **dict.fromkeys(("Poisson", "NegativeBinomial", "CountModel"), Tweedie(1)),
+    "Gamma": Tweedie(2),
+    "InverseGaussian": Tweedie(3),
+    **dict.fromkeys(("Gaussian", "RegressionModel", "MixedLM", "RLM"), SQUARED_ERROR),
+}
 _LEVEL = re.compile(r"\[[^\]]*\]")
 
 
@@ -40,6 +48,19 @@ def _class_names(kind: type) -> frozenset[str]:
 def formula_of(model: Any) -> str | None:
     formula = getattr(model, "formula", None)
     return formula if isinstance(formula, str) else None
+
+
+def loss_of(results: Any) -> Loss | None:
+    """A negative binomial's mean is judged as a Poisson's, whose variance is not trusted anyway."""
+    kinds = families(results)
+    if "QuantReg" in kinds:
+        return Quantile(results.q)
+    if "GLM" in kinds:
+        family = results.model.family
+        kinds = _class_names(family.__class__)
+        if "Tweedie" in kinds:
+            return read_loss(Tweedie(family.var_power))
+    return next((loss for name, loss in _LOSSES.items() if name in kinds), None)
 
 
 def mean_response(results: Any) -> Array:

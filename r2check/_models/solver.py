@@ -10,12 +10,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.linalg import norm
 from scipy.linalg.lapack import dgeqrt, dpotrf, dtrtri
 
 from r2check._inputs.arrays import EPS, Array, require_finite
 from r2check._models.exact import residuals_and_gradient, two_sum
 from r2check._models.restrictions import Restrictions
-from r2check._models.triangle import Triangle
+from r2check._models.triangle import Aliases, Slopes, Triangle
 
 _BLOCK_ROWS = 4096
 # From this many columns, copying X row by row is quicker than transposing it.
@@ -54,6 +55,7 @@ class Solution:
     design: Array
     whitener: Array
     weight: Array | None
+    aliases: Aliases | None
     units: Array | float = 1.0
 
     def finished(self) -> Parameters:
@@ -64,10 +66,35 @@ class Solution:
     def features(self) -> Array:
         return self.design[:, 1:-1] * self.units + self.origin
 
-    def leverage(self) -> Array:
+    def basis(self) -> Array:
+        """Orthonormal columns that span the free moves of √w times the fitted values."""
         whitened = self.design[:, :-1] @ self.whitener
-        squares: Array = np.einsum("ij,ij->i", whitened, whitened)
-        return np.minimum(squares if self.weight is None else squares * self.weight, 1.0)
+        return np.asarray(
+            whitened if self.weight is None else whitened * np.sqrt(self.weight)[:, None]
+        )
+
+    def standard_errors(self, df_resid: int) -> Array:
+        """σ times the root of the diagonal of (X′WX)⁻¹ over the free moves, the intercept's first."""
+        origin, slopes = self.origin / self.units, self.whitener[1:]
+        spread = np.append(
+            np.linalg.norm(self.whitener[0] - origin @ slopes),
+            np.linalg.norm(slopes, axis=1) / self.units,
+        )
+        sigma = norm(
+            self.residuals if self.weight is None else self.residuals * np.sqrt(self.weight)
+        )
+        errors = np.where(
+            spread > 0, spread * (sigma / math.sqrt(df_resid) if df_resid else np.nan), 0.0
+        )
+        return (
+            errors
+            if self.aliases is None
+            else np.where(self.aliases.affect(origin), np.nan, errors)
+        )
+
+    def leverage(self) -> Array:
+        basis = self.basis()
+        return np.asarray(np.minimum(np.einsum("ij,ij->i", basis, basis), 1.0))
 
 
 def solve(
@@ -126,9 +153,12 @@ class _Problem:
             part = slice(start, start + _BLOCK_ROWS)
             np.subtract(X[part].T, centre[:-1, None], out=self.design[part, 1:-1].T)
             block = self._weighted(part)
-            self.gram: Array = self.gram + block.T @ block if start else block.T @ block
-        self.centred_ss = self.gram.diagonal()[1:]
-        self.stored_ss = self.centred_ss + self.gram[0, 0] * centre * centre
+            # With more columns than rows, the Gram matrix is large and singular: keep its diagonal.
+            products = np.einsum("ij,ij->j", block, block) if columns > rows else block.T @ block
+            self.gram: Array = self.gram + products if start else products
+        squares = self.gram if columns > rows else self.gram.diagonal()
+        self.centred_ss = squares[1:]
+        self.stored_ss = self.centred_ss + squares[0] * centre * centre
 
     def _weighted(self, part: slice) -> Array:
         block: Array = self.design[part]
@@ -146,20 +176,22 @@ class _Problem:
     def solve(self, restrictions: Restrictions | None) -> Solution:
         factor, inverse, inflation = self._factor()
         active: tuple[int, ...] = ()
+        aliases = None
         # Parameters in the design's terms: the level above its centre, then the slopes.
         if restrictions is None and inverse is not None and self.first:
             params, whitener = inverse.dot(factor[:-1, -1]), inverse
         else:
-            params, whitener, active = self._restricted(factor, restrictions)
+            params, whitener, slopes = self._restricted(factor, restrictions)
+            active, aliases = slopes.active, slopes.aliases
         residuals = self._residuals(params)
         if inflation > _GRAM_INFLATION:
-            pull = residuals if self.weight is None else residuals * self.weight
-            params += whitener @ (whitener.T @ (pull @ self.design[:, :-1]))
+            weighted = residuals if self.weight is None else residuals * self.weight
+            params += whitener @ (whitener.T @ (weighted @ self.design[:, :-1]))
             residuals = self._residuals(params)
         level, origin = float(self.centre[-1] + params[0]), self.centre[:-1]
         finish = partial(self._finished, level, params[1:], whitener, restrictions)
         found = Solution(
-            finish, residuals, origin, level, active, self.design, whitener, self.weight
+            finish, residuals, origin, level, active, self.design, whitener, self.weight, aliases
         )
         if inverse is not None and inflation <= _GRAM_INFLATION and self.X.size <= _LARGE_CELLS:
             # The residuals are good already, and the slopes may never be asked for.
@@ -171,7 +203,7 @@ class _Problem:
 
     def _restricted(
         self, factor: Array, restrictions: Restrictions | None
-    ) -> tuple[Array, Array, tuple[int, ...]]:
+    ) -> tuple[Array, Array, Slopes]:
         k = self.first
         slopes = Triangle(factor[k:-1, k:-1], factor[k:-1, -1], self._noise()).solve(restrictions)
         params = np.append(0.0, slopes.coef)
@@ -181,7 +213,7 @@ class _Problem:
             params[0] = (factor[0, -1] - factor[0, 1:-1] @ slopes.coef) / factor[0, 0]
             whitener[0, 0] = 1 / factor[0, 0]
             whitener[0, 1:] = -factor[0, 1:-1] @ slopes.directions / factor[0, 0]
-        return params, whitener, slopes.active
+        return params, whitener, slopes
 
     @np.errstate(all="ignore")
     def _finished(
@@ -203,8 +235,13 @@ class _Problem:
 
     def _factor(self) -> tuple[Array, Array | None, float]:
         """The triangle of the design; and if Cholesky made it, its inverse and the inflation."""
-        gram = self.gram[1 - self.first :, 1 - self.first :]
-        factor = np.zeros(gram.shape)
+        size = self.design.shape[1] - 1 + self.first
+        factor = np.zeros((min(size, len(self.y) + 1), size))
+        gram = (
+            self.gram[1 - self.first :, 1 - self.first :]
+            if self.gram.ndim == 2 and len(factor) == size
+            else np.empty(0)
+        )
         # A column that varies only in its last digits needs the test for rank.
         if len(gram) > 1 and all((self.centred_ss > 1e-16 * self.stored_ss).tolist()[:-1]):
             upper, failed = dpotrf(gram[:-1, :-1])
@@ -246,9 +283,9 @@ class _Problem:
         reach = np.sqrt((whitener[1:] ** 2).sum(axis=1))
         contraction = 16 * EPS * (reach * np.sqrt(self.stored_ss[:-1])).max(initial=1.0)
         for _ in range(_MOST_REFINEMENTS):
-            residuals, pull = residuals_and_gradient(self.X, self.y, self.weight, params, tail)
-            pull[1:] -= origin * pull[0]
-            move = whitener.T @ pull
+            residuals, gradient = residuals_and_gradient(self.X, self.y, self.weight, params, tail)
+            gradient[1:] -= origin * gradient[0]
+            move = whitener.T @ gradient
             step = whitener @ move
             residuals -= self.design[:, :-1] @ step
             step[0] -= origin @ step[1:]

@@ -1,16 +1,20 @@
 """The small problem that is left once the rows are reduced: min ‖T·coef − target‖, restricted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import qr, solve_triangular
+from scipy.linalg import qr, qr_multiply, solve_triangular
+from scipy.linalg.lapack import dtrtri
 
 from r2check._inputs.arrays import Array
+from r2check._models.pivoting import binding_guess
 from r2check._models.restrictions import Restrictions
 
 # Relative size below which an equation repeats the others, or is met, or a bound does not bind.
 _NEGLIGIBLE = 1e-11
-_STEPS_PER_BOUND = 50
+_STEPS_PER_BOUND, _FEW_BOUNDS = 50, 8
+# A coefficient is not identified if an aliased column needs this much of its own.
+_ALIASED = 1e-7
 
 
 @dataclass(frozen=True)
@@ -19,7 +23,66 @@ class Slopes:
 
     coef: Array
     directions: Array
+    aliases: "Aliases"
     active: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Moves:
+    """Each move raises one `free` coefficient by 1, and those `solved` for by a column of `follow`."""
+
+    free: Array
+    solved: Array
+    follow: Array
+
+    @staticmethod
+    def of(free: Array) -> "Moves":
+        return Moves(free, free[:0], np.empty((0, len(free))))
+
+    def through(self, matrix: Array) -> Array:
+        """What each move does to matrix·coef."""
+        own = matrix[..., self.free]
+        return np.asarray(own + matrix[..., self.solved] @ self.follow if self.solved.size else own)
+
+    def combined(self, chosen: Array, amounts: Array, size: int) -> Array:
+        """The change of all `size` coefficients under these amounts of the chosen moves."""
+        change = np.zeros((size, *amounts.shape[1:]))
+        change[self.free[chosen]], change[self.solved] = amounts, self.follow[:, chosen] @ amounts
+        return change
+
+
+@dataclass(frozen=True)
+class Aliases:
+    """The moves that change no fitted value: each `spare` one, less `offsets` of those `made`.
+
+    They are in units of `sizes`, and change the coefficients in units of `units`.
+    """
+
+    moves: Moves
+    made: Array
+    spare: Array
+    offsets: Array
+    sizes: Array
+    units: Array
+
+    def affect(self, origin: Array) -> Array:
+        """Whether they change origin·coef, and then each coefficient."""
+        moves, offsets = self.moves, self.offsets * (abs(self.offsets) > _ALIASED)
+
+        def is_moved(effects: Array) -> Array:
+            own, others = (
+                effects[..., part] / self.sizes[part] for part in (self.spare, self.made)
+            )
+            return np.asarray(
+                (
+                    abs(own - others @ offsets) > _ALIASED * (abs(own) + abs(others) @ abs(offsets))
+                ).any(axis=-1)
+            )
+
+        found = np.zeros(len(origin), bool)
+        found[moves.free[self.spare]], found[moves.free[self.made]] = True, offsets.any(axis=1)
+        found[moves.solved] = is_moved(moves.follow)
+        return np.append(is_moved(moves.through(origin / self.units)), found)
 
 
 @dataclass(frozen=True)
@@ -33,30 +96,54 @@ class Triangle:
     def solve(self, restrictions: Restrictions | None) -> Slopes:
         columns = len(self.noise)
         if restrictions is None:
-            return self._best_along(np.zeros(columns), np.eye(columns))
+            return self._best_along(np.zeros(columns), Moves.of(np.arange(columns)))
         # In units where all columns count alike, one tolerance serves every coefficient.
         units = np.ldexp(1.0, np.frexp(self.noise / self.noise.max(initial=0.0))[1])
         scaled = Triangle(self.T / units, self.target, self.noise / units)
         found = scaled._active_set(restrictions.scaled(units))
-        return Slopes(found.coef / units, found.directions / units[:, None], found.active)
+        aliases = replace(found.aliases, units=units)
+        return Slopes(found.coef / units, found.directions / units[:, None], aliases, found.active)
 
-    def _best_along(self, start: Array, moves: Array) -> Slopes:
+    def _best_along(self, start: Array, moves: Moves) -> Slopes:
         """The best start + moves·u. A move that the others already span is not made."""
-        if not moves.size or not self.T.size:
-            return Slopes(start, moves[:, :0])
-        moves = moves / (self.noise @ abs(moves))
-        Q, upper, order = qr(self.T @ moves, mode="economic", pivoting=True, check_finite=False)
-        rank = int(np.count_nonzero(abs(upper.diagonal()) > 1))
-        if not rank:
-            return Slopes(start, moves[:, :0])
-        upper, moves = upper[:rank, :rank], moves[:, order[:rank]]
-        step = solve_triangular(upper, Q[:, :rank].T @ (self.target - self.T @ start))
-        return Slopes(start + moves @ step, solve_triangular(upper, moves.T, trans="T").T)
+        sizes = self.noise[moves.free] + self.noise[moves.solved] @ abs(moves.follow)
+        product, order, rank = np.empty(0), np.arange(len(sizes)), 0
+        if sizes.size and self.T.size:
+            left = self.target - self.T @ start
+            product, upper, order = qr_multiply(
+                moves.through(self.T) / sizes, left, pivoting=True, overwrite_a=True
+            )
+            rank = int(np.count_nonzero(abs(upper.diagonal()) > 1))
+        made, spare, inverse = order[:rank], order[rank:], np.empty((0, 0))
+        offsets = np.empty((0, len(spare)))
+        if rank:
+            inverse = dtrtri(upper[:rank, :rank])[0]
+            offsets = inverse @ upper[:rank, rank:]
+            start = start + moves.combined(
+                made,
+                solve_triangular(upper[:rank, :rank], product[:rank]) / sizes[made],
+                len(start),
+            )
+        directions = moves.combined(made, inverse / sizes[made, None], len(start))
+        return Slopes(
+            start, directions, Aliases(moves, made, spare, offsets, sizes, np.ones(len(start)))
+        )
+
+    def _start(self, limits: Restrictions) -> tuple[Array, Array]:
+        """A feasible point, and the coefficients that are held there."""
+        if np.count_nonzero(np.isfinite(limits.low) | np.isfinite(limits.high)) > _FEW_BOUNDS:
+            coef, held = binding_guess(self.T, self.target, limits)
+            coef = _general_solution(limits, coef, held)[0]
+            if ((limits.low <= coef) & (coef <= limits.high)).all() and _meets_equations(
+                limits, coef
+            ):
+                return coef, held
+        return _feasible_point(limits), limits.low == limits.high
 
     def _active_set(self, limits: Restrictions) -> Slopes:
         """Walk towards the optimum, holding each bound met on the way until it stops helping."""
         fixed = limits.low == limits.high
-        held, coef = fixed.copy(), _feasible_point(limits)
+        coef, held = self._start(limits)
         for _ in range(_STEPS_PER_BOUND * (len(coef) + 1)):
             best = self._best_along(*_general_solution(limits, coef, held))
             step = best.coef - coef
@@ -70,23 +157,27 @@ class Triangle:
                 coef[first], held[first] = wall[first], True
                 continue
             coef = np.clip(best.coef, limits.low, limits.high)
-            pull = self._pull(limits, coef, held) * np.where(coef == limits.high, -1, 1)
-            pull[fixed | ~held] = 0
-            if not (pull > 0).any():
-                return Slopes(coef, best.directions, tuple(np.flatnonzero(held & ~fixed).tolist()))
-            held[pull.argmax()] = False
+            multipliers = self._multipliers(limits, coef, held) * np.where(
+                coef == limits.high, -1, 1
+            )
+            multipliers[fixed | ~held] = 0
+            if not (multipliers > 0).any():
+                return replace(
+                    best, coef=coef, active=tuple(np.flatnonzero(held & ~fixed).tolist())
+                )
+            held[multipliers.argmax()] = False
         raise RuntimeError("The search for the binding bounds did not settle.")
 
-    def _pull(self, limits: Restrictions, coef: Array, held: Array) -> Array:
+    def _multipliers(self, limits: Restrictions, coef: Array, held: Array) -> Array:
         """How strongly the fit would raise each held coefficient: its Lagrange multiplier."""
-        pull = self.T.T @ (self.target - self.T @ coef)
+        multipliers = self.T.T @ (self.target - self.T @ coef)
         rounding = self.noise * np.linalg.norm(abs(self.target) + abs(self.T) @ abs(coef)) / 8
         if limits.q.size and not held.all():
             R = _unit_rows(limits.R, limits.q)[0]
             absorbed = R.T @ np.linalg.pinv(R[:, ~held].T)
-            pull = pull - absorbed @ pull[~held]
+            multipliers = multipliers - absorbed @ multipliers[~held]
             rounding = rounding + abs(absorbed) @ rounding[~held]
-        return np.where(abs(pull) > rounding, pull, 0.0)
+        return np.where(abs(multipliers) > rounding, multipliers, 0.0)
 
 
 def _unit_rows(R: Array, q: Array) -> tuple[Array, Array]:
@@ -106,10 +197,10 @@ def _balanced(R: Array) -> tuple[Array, Array]:
     return 2.0 ** rows.round(), 2.0 ** columns.round()
 
 
-def _general_solution(limits: Restrictions, coef: Array, held: Array) -> tuple[Array, Array]:
+def _general_solution(limits: Restrictions, coef: Array, held: Array) -> tuple[Array, Moves]:
     """Every coefficient vector that keeps the held values and meets R·coef = q: start + moves·u."""
     free = np.flatnonzero(~held)
-    moves = np.eye(len(coef))[:, free]
+    moves = Moves.of(free)
     if not limits.q.size or not free.size:
         return coef, moves
     rows, columns = _balanced(limits.R[:, free])
@@ -122,13 +213,13 @@ def _general_solution(limits: Restrictions, coef: Array, held: Array) -> tuple[A
     R, q = _unit_rows(R[equations], (limits.q / rows)[equations])
     order = free[qr(R[:, free], mode="r", pivoting=True)[1]]
     solved, kept = order[:rank], order[rank:]
-    start, moves = coef.copy(), np.eye(len(coef))[:, kept]
+    start = coef.copy()
     start[solved] = 0
     inverse = np.linalg.inv(R[:, solved])
     start[solved] = inverse @ (q - R @ start)
     follow = -inverse @ R[:, kept]
-    moves[solved] = np.where(abs(follow) > 1e-14 * abs(inverse) @ abs(R[:, kept]), follow, 0.0)
-    return start, moves
+    is_real = abs(follow) > 1e-14 * abs(inverse) @ abs(R[:, kept])
+    return start, Moves(kept, solved, follow * is_real)
 
 
 def _feasible_point(limits: Restrictions) -> Array:

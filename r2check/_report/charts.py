@@ -4,6 +4,8 @@ import math
 from textwrap import wrap
 from typing import Any
 
+from r2check._text import plain
+
 _HALF_HEIGHT, _WIDTH, _BAR = 2, 48, 12
 _LONGEST_LABEL, _TITLE_WIDTH = 24, 94
 
@@ -17,6 +19,10 @@ def printable(text: str) -> str:
     )
 
 
+def _signed(value: float) -> str:
+    return "+" * (value >= 0) + plain(value)
+
+
 def _short(label: str) -> str:
     label = printable(label)
     return label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…"
@@ -27,7 +33,7 @@ def text_chart(chart: dict[str, Any]) -> list[str]:
         return []
     kinds: dict[str, Any] = {"curve": _curve, "levels": _levels, "table": _table}
     draw = kinds[chart["kind"]]
-    title = f"Mean of y_true − y_pred by {printable(chart['axis'])}:"
+    title = printable(chart["title"])
     return [
         *wrap(title, _TITLE_WIDTH),
         *(line.rstrip() for line in draw(chart["labels"], chart["means"])),
@@ -49,7 +55,7 @@ def _curve(labels: list[str], means: list[float]) -> list[str]:
         "─" * len(heights),
         *(row(-1, level) for level in range(_HALF_HEIGHT)),
     ]
-    ticks = {0: f"{top:+.3g}", _HALF_HEIGHT: "0", 2 * _HALF_HEIGHT: f"{-top:+.3g}"}
+    ticks = {0: _signed(top), _HALF_HEIGHT: "0", 2 * _HALF_HEIGHT: _signed(-top)}
     margin = max(map(len, ticks.values()))
     low, middle, high = labels
     scale = f"{low} ".ljust((len(heights) - len(middle)) // 2) + middle
@@ -65,14 +71,14 @@ def _levels(labels: list[str], means: list[float]) -> list[str]:
         bar = "█" * round(_BAR * abs(mean) / top)
         sides = ("", bar) if mean > 0 else (bar, "")
         lines.append(
-            f"{name:>{max(map(len, names))}} {sides[0]:>{_BAR}}│{sides[1]:<{_BAR}} {mean:+.3g}"
+            f"{name:>{max(map(len, names))}} {sides[0]:>{_BAR}}│{sides[1]:<{_BAR}} {_signed(mean)}"
         )
     return lines
 
 
 def _table(labels: list[list[str]], means: list[list[float]]) -> list[str]:
     down, across = ([_short(label) for label in side] for side in labels)
-    cells = [["" if math.isnan(mean) else f"{mean:+.3g}" for mean in row] for row in means]
+    cells = [["" if math.isnan(mean) else _signed(mean) for mean in row] for row in means]
     rows = [["", *across], *([name, *row] for name, row in zip(down, cells, strict=True))]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["   ".join(map(str.rjust, row, widths)) for row in rows]

@@ -1,24 +1,15 @@
 """A run's records as JSON, Markdown or HTML."""
 
 import json
-import math
 import re
-from typing import Any
 
 from r2check import __version__
+from r2check._records import strict
 from r2check._report.table import HEADINGS, Row, cells, condensed, ordered, status, tally
 
 JSON_VERSION = 1
 # A CI job summary is limited in size.
 _MOST_MARKDOWN_ROWS, _MOST_MARKDOWN_MESSAGES = 300, 20
-
-
-def _strict(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items() if key != "picture"}
-    if isinstance(value, list):
-        return list(map(_strict, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def as_json(rows: list[Row]) -> str:
@@ -27,7 +18,9 @@ def as_json(rows: list[Row]) -> str:
         "version": JSON_VERSION,
         "r2check": __version__,
         "summary": {"checks": len(rows), "passed": passed, "failed": len(rows) - passed},
-        "checks": _strict(ordered(rows)),
+        "checks": [
+            strict({k: v for k, v in row.items() if k != "picture"}) for row in ordered(rows)
+        ],
     }
     return json.dumps(content, indent=2, allow_nan=False) + "\n"
 

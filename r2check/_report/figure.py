@@ -31,8 +31,10 @@ def _draw(part: SubFigure, title: str, picture: Picture) -> None:
     grid = part.add_gridspec(2, 2, height_ratios=[12, 1])
     for column, panel in enumerate(panels.panels(picture)):
         _scatter(part.add_subplot(grid[0, column]), panel)
-    bar, left = part.add_subplot(grid[1, :]), 0.0
     heading, shares = panels.shares(picture)
+    if not shares:
+        return
+    bar, left = part.add_subplot(grid[1, :]), 0.0
     for name, size, colour in shares:
         bar.barh(0, size, left=left, color=colour, label=f"{name} {size:.1%}")
         left += size
@@ -45,8 +47,18 @@ def _scatter(axes: Axes, panel: panels.Panel) -> None:
     axes.scatter(panel.x, panel.y, s=12, alpha=0.55, color=panels.POINT, linewidths=0)
     axes.plot(*panel.line, color=panels.LINE, linewidth=1, linestyle="--")
     if panel.missed:
-        axes.plot(*panel.missed, color=panels.MISSED, linewidth=2, label="missed shape")
+        axes.plot(*panel.missed, color=panels.MISSED, linewidth=2, label=panel.curve_label)
         axes.legend(frameon=False)
+    for name, level in panel.marks.items():
+        axes.axhline(level, color=panels.MISSED, linewidth=1)
+        axes.annotate(
+            name,
+            (1, level),
+            xycoords=("axes fraction", "data"),
+            ha="right",
+            va="bottom",
+            color=panels.MISSED,
+        )
     if panel.ticks:
         labels = list(map(printable, panel.ticks.values()))
         axes.set_xticks(

@@ -7,10 +7,14 @@ from typing import Any
 
 from r2check._records import Finding
 from r2check._report.charts import printable, text_chart
+from r2check._text import plain
 
 WIDTH = 96
 _HEADLINES = {
     "structure": "the model missed structure in the data",
+    "wild_predictions": "some predictions are wild",
+    "inconclusive": "these rows can neither confirm nor clear a large fault",
+    "low_power": "these rows could hide too large a fault",
     "min_r2": "R² is too low",
     "max_rmse": "RMSE is too high",
     "no_skill": "the model shows no skill",
@@ -47,47 +51,31 @@ def fit_message(
     findings: tuple[Finding, ...],
     notes: tuple[str, ...],
     *,
+    summary: str,
     chart: dict[str, Any],
-    advice: list[str],
-    searched: bool,
-    has_features: bool,
-    of_other_rows: bool,
+    advice: tuple[str, ...],
+    is_weak: bool,
 ) -> str:
-    r2, missed = figures["r2"], figures["missed_share"]
-    is_wrong = any(finding.kind == "structure" for finding in findings)
-    reasons = "; ".join(dict.fromkeys(_HEADLINES[finding.kind] for finding in findings))
-    lines = [
-        f"Poor fit: {reasons}." if findings else "Good fit.",
+    r2 = figures["r2"]
+    scores = (
         f"R² {show_r2(r2)} (95% interval {show_r2(figures['r2_low'], r2)} to "
-        f"{show_r2(figures['r2_high'], r2)}), RMSE {figures['rmse']:.4g}, {figures['n']:,} rows.",
-    ]
-    if is_wrong:
-        rows = "Leaving out the outliers, at" if of_other_rows else "At"
-        reach = show_r2(figures["reachable_r2"], r2)
-        lines += paragraphs(
-            [
-                f"{rows} least {math.floor(missed * 100)}% of the squared error is predictable: "
-                f"R² {reach} is within reach."
-            ]
-        )
-    elif searched:
-        lines += paragraphs([_unseen(figures["detectable_share"], has_features)])
+        f"{show_r2(figures['r2_high'], r2)}), RMSE {plain(figures['rmse'], 4)}, {figures['n']:,} rows."
+    )
+    if figures["loss"] != "squared_error":
+        scores = f"D² {show_r2(figures['d2'])} under {figures['loss']}. {scores}"
+    lines = paragraphs([_heading(findings, is_weak), scores, summary])
     if findings:
-        lines += ["", *paragraphs(map(str, findings), "- ")]
-    if is_wrong and chart:
+        lines += ["", *paragraphs((finding.message for finding in findings), "- ")]
+    if chart:
         lines += ["", *(f"  {line}" for line in text_chart(chart))]
     if advice:
         lines += ["", *paragraphs([f"What to do: {' '.join(dict.fromkeys(advice))}"], "", "  ")]
     return "\n".join(lines + paragraphs(notes, "Note: ", "  "))
 
 
-def _unseen(detectable: float, has_features: bool) -> str:
-    size = (
-        "even a large fault"
-        if detectable > 0.9
-        else f"a fault under about {detectable:.0%} of the squared error"
-    )
-    blind = (
-        "" if has_features else " Without X=, so could any that does not show along the prediction."
-    )
-    return f"The error is unexplained, but {size} could have gone unseen.{blind}"
+def _heading(findings: tuple[Finding, ...], is_weak: bool) -> str:
+    kinds = list(dict.fromkeys(finding.kind for finding in findings))
+    if not kinds:
+        return "No fault found, but the check was weak." if is_weak else "Good fit."
+    verdict = "Inconclusive" if set(kinds) <= {"inconclusive", "low_power"} else "Poor fit"
+    return f"{verdict}: {'; '.join(_HEADLINES[kind] for kind in kinds)}."

@@ -12,10 +12,11 @@ from r2check._records import Picture
 from r2check._report import panels
 from r2check._report.charts import printable
 from r2check._report.table import HEADINGS, Row, cells, condensed, status, tally
+from r2check._text import plain
 
 # The drawing area of a panel, within the viewBox of plots.html.
-_LEFT, _RIGHT, _TOP, _BOTTOM = 130, 930, 50, 560
-_LONGEST_TICK = 18
+_LEFT, _RIGHT, _TOP, _BOTTOM = 160, 890, 50, 560
+_WIDTH, _LETTER, _LONGEST_TICK, _LONGEST_Y_TICK = 800, 13, 16, 10
 
 
 @cache
@@ -49,19 +50,24 @@ class _Scale:
                 np.log10(max(abs(self.low), abs(self.high)) / (self.high - self.low) + 1)
             )
             named = {
-                v: f"{float(f'{v:.{digits}g}') + 0.0:.{max(digits, 6)}g}"
+                v: plain(v * (abs(v) > 1e-9 * (self.high - self.low)), digits)
                 for v in values
                 if self.low <= v <= self.high
             }
-        room = min(_LONGEST_TICK, 72 // max(len(named), 1))
+        places = self(list(named))
+        # Along x, a label has only the room between its neighbours.
+        gap = min(np.diff(sorted(places)), default=_WIDTH) if self.start < self.stop else _WIDTH
+        room = min(
+            max(int(gap / _LETTER), 2), _LONGEST_TICK if self.start < self.stop else _LONGEST_Y_TICK
+        )
         labels = [printable(text) for text in named.values()]
         labels = [text if len(text) <= room else f"{text[: room - 1]}…" for text in labels]
-        return list(zip(self(list(named)), labels, strict=True))
+        return list(zip(places, labels, strict=True))
 
 
 def _drawing(panel: panels.Panel) -> dict[str, Any]:
     across = _Scale(np.append(panel.x, panel.line[0]), _LEFT, _RIGHT)
-    up = _Scale(np.append(panel.y, panel.line[1]), _BOTTOM, _TOP)
+    up = _Scale(np.concatenate([panel.y, panel.line[1], list(panel.marks.values())]), _BOTTOM, _TOP)
 
     def path(x: Any, y: Any) -> str:
         return "M" + "L".join(map("{} {}".format, across(x), up(y)))
@@ -72,6 +78,7 @@ def _drawing(panel: panels.Panel) -> dict[str, Any]:
         "points": "".join(map("M{} {}h0".format, across(panel.x), up(panel.y))),
         "line": path(*panel.line),
         "missed": panel.missed and path(*panel.missed),
+        "marks": list(zip(up(list(panel.marks.values())), panel.marks, strict=True)),
         "x_ticks": across.ticks(panel.ticks),
         "y_ticks": up.ticks({}),
     }
@@ -89,6 +96,7 @@ def page(rows: list[Row]) -> str:
     fits = {row["test"] for row in rows if row["kind"] == "fit"}
     checks = [
         {
+            "number": number,
             "cells": cells(row),
             "status": status(row),
             "message": row["message"],
@@ -96,10 +104,14 @@ def page(rows: list[Row]) -> str:
             and not (row["kind"] == "baseline" and row["test"] in fits)
             and Markup(inline_plots(row["picture"])),
         }
-        for row in condensed(rows)
+        for number, row in enumerate(condensed(rows), 1)
+    ]
+    parts = [
+        [check for check in checks if (check["status"] == "failed") == first]
+        for first in (True, False)
     ]
     return (
         _templates()
         .get_template("page.html")
-        .render(summary=tally(rows), headings=HEADINGS, checks=checks)
+        .render(summary=tally(rows), headings=HEADINGS, parts=list(filter(None, parts)))
     )

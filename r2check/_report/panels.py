@@ -14,7 +14,8 @@ _CURVE_BINS, _MOST_TICKS, _NAMES_ACROSS = 120, 12, 4
 
 @dataclass(frozen=True)
 class Panel:
-    """A scatter with a reference line, and perhaps the missed shape. `ticks` names places on x."""
+    """A scatter with a reference line, and perhaps the missed shape. `ticks` names places on x,
+    and `marks` levels of y."""
 
     title: str
     x_label: str
@@ -24,6 +25,8 @@ class Panel:
     line: tuple[list[float], list[float]]
     missed: tuple[Any, Any] | None = None
     ticks: dict[float, str] = field(default_factory=dict)
+    marks: dict[str, float] = field(default_factory=dict)
+    curve_label: str = "missed shape"
 
 
 def panels(picture: Picture) -> list[Panel]:
@@ -48,11 +51,14 @@ def panels(picture: Picture) -> list[Panel]:
             for t in np.linspace(x.min(), x.max(), 3).tolist()
         }
     zero = [float(x.min()), float(x.max())], [0.0, 0.0]
+    heading, across, up = picture.get(
+        "first", ("Observed against predicted", "predicted", "observed")
+    )
+    title, curve_label = picture.get("second", ("Residuals", "missed shape"))
+    second = title, picture["axis"], picture["residual_label"]
     return [
-        Panel("Observed against predicted", "predicted", "observed", pred, y, (ends, ends)),
-        Panel(
-            "Residuals", picture["axis"], "observed − predicted", x, residual, zero, curve, ticks
-        ),
+        Panel(heading, across, up, pred, y, (ends, ends)),
+        Panel(*second, x, residual, zero, curve, ticks, picture.get("marks", {}), curve_label),
     ]
 
 
@@ -76,10 +82,15 @@ def _averaged(x: Any, values: Any, bins: int) -> tuple[Any, Any]:
 
 def shares(picture: Picture) -> tuple[str, list[tuple[str, float, str]]]:
     """A title, and the name, size and colour of each part of the variance."""
+    if "r2" not in picture:
+        return "", []
     error, missed = 1 - picture["r2"], picture["missed_share"]
     whole = max(error, 1.0)
     sizes = max(1 - error, 0.0), error * missed / whole, error * (1 - missed) / whole
-    title = "Variance of y" if error <= 1 else f"Squared error: {error:.3g} times the variance of y"
+    name = picture["error"]
+    whole_name = "variance of y" if name == "squared error" else f"{name} of the best constant"
+    title = whole_name if error <= 1 else f"{name}: {error:.3g} times the {whole_name}"
+    title = title[0].upper() + title[1:]
     return title, list(
         zip(("explained", "missed", "unexplained"), sizes, _SHARE_COLOURS, strict=True)
     )

@@ -5,6 +5,7 @@ from typing import Any
 
 from r2check._report.charts import printable
 from r2check._report.message import show_r2
+from r2check._text import change, plain
 
 Row = dict[str, Any]
 
@@ -49,7 +50,7 @@ def cells(row: Row) -> tuple[str, ...]:
     n, r2, rmse, missed = map(figures.get, ("n", "r2", "rmse", "missed_share"))
     verdict = row["verdict"]
     if figures.get("change") is not None and abs(figures["change"]) >= 5e-4:
-        verdict += f" {figures['change']:+.1%}"
+        verdict += f" {change(figures['change'], 1)}"
     if row["passed"] and figures.get("laws", 0) > 1:
         verdict += f" ({figures['laws']} laws)"
     if not row["passed"]:
@@ -62,7 +63,7 @@ def cells(row: Row) -> tuple[str, ...]:
         row["kind"],
         "" if n is None else f"{n:,}",
         "" if r2 is None else show_r2(r2),
-        "" if rmse is None else f"{rmse:.4g}",
+        "" if rmse is None else plain(rmse, 4),
         "" if missed is None else f"{missed:.0%}",
         verdict,
     )

@@ -1,93 +1,190 @@
-"""What the noise is like. None of it can fail a fit, but a careful reader would want to know."""
+"""Model the noise's variance, so that the search works on residuals of about equal size.
 
-import math
-from dataclasses import dataclass
+Dividing by a function of the features leaves a right model right, so a poor model of the scale
+costs power and never validity.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
 
+from r2check._binning.data import BinnedData
 from r2check._inputs.arrays import Array
-from r2check._verdict.cells import cell_totals
-from r2check._verdict.frame import Frame
-from r2check._verdict.layout import CLUSTERS, Layout
+from r2check._losses import LogLoss, Loss, Quantile
+from r2check._verdict import policy
 
-# A trait is worth a note from this many standard errors, and if it is also this large.
-_CLEAR = 4.0
-_NOTABLE_SKEW, _NOTABLE_SPREAD, _NOTABLE_SERIAL = 0.75, 0.15, 0.2
-_MOST_AXES = 32
-
-
-def _axes(layout: Layout) -> list[int]:
-    return layout.leading(layout.scored, _MOST_AXES)
-
-
-def sums(frame: Frame) -> list[Array]:
-    layout = frame.layout
-    m = layout.survey.moments
-    centred = frame.r - m.e.mean / math.sqrt(m.sse / m.weight)
-    r = centred if frame.w is None else centred * frame.root_w
-    square, size, ones = r * r, abs(r), np.ones(frame.size)
-    z = frame.z.stack(_axes(layout)).reshape(-1, frame.size)
-    totals = [
-        np.array([size.dot(ones), r.dot(r), square.dot(r)]),
-        np.array([z.dot(ones), np.vecdot(z, z), z.dot(size)]),
-    ]
-    if frame.clusters is not None:
-        totals.append(np.bincount(frame.clusters, frame.weighted(centred), CLUSTERS))
-        totals.append(np.vecdot(frame.weighted(centred), frame.weighted(centred)))
-    if layout.time is not None:
-        moments = layout.axes[layout.time].size
-        totals.append(
-            cell_totals(frame.code[layout.time][None], moments, frame.w, frame.weighted(centred))
-        )
-    return totals
+_MOST_FEATURES, _MOST_FITTED = 16, 32
 
 
 @dataclass(frozen=True)
-class Noise:
-    layout: Layout
-    totals: list[Array]
+class Fitted:
+    """A row for each direction that the model fitted on these very rows."""
 
-    @property
-    def mean_error(self) -> float:
-        """The mean absolute error, in RMSEs."""
-        return float(self.totals[0][0] / self.layout.n)
+    directions: Array
+    features: frozenset[int]
+    has_constant: bool
 
-    @property
-    def skewness(self) -> float:
-        """0 unless it is notable."""
-        n, (_, second, third) = self.layout.n, self.totals[0].tolist()
-        skew = third / n / max(second / n, 1e-12) ** 1.5
-        return float(skew) if abs(skew) > max(_NOTABLE_SKEW, _CLEAR * math.sqrt(6 / n)) else 0.0
+    def take(self, rows: Array) -> "Fitted":
+        """Other rows may be binned into other features."""
+        return Fitted(self.directions[:, rows], frozenset(), self.has_constant)
 
-    @property
-    def unequal_along(self) -> tuple[str, bool] | None:
-        """The axis that the size of the errors follows (Glejser's test), and whether it grows."""
-        n, (size, square, _) = self.layout.n, self.totals[0].tolist()
-        correlations = [
-            (z_size - z * size / n)
-            / math.sqrt(max((zz - z * z / n) * (square - size * size / n), 1e-9))
-            for z, zz, z_size in self.totals[1].T.tolist()
-        ]
-        if max(map(abs, correlations), default=0) < max(_NOTABLE_SPREAD, _CLEAR / math.sqrt(n)):
-            return None
-        best = np.abs(correlations).round(9).argmax()
-        return self.layout.axes[_axes(self.layout)[best]].name, correlations[best] > 0
 
-    @property
-    def serial_correlation(self) -> float:
-        """Between neighbouring stretches of time; 0 unless it is notable."""
-        if self.layout.time is None:
-            return 0.0
-        weight, total = self.totals[-1][:, 0]
-        series = total[weight > 0] / np.sqrt(weight[weight > 0])
-        correlation = float(series[1:] @ series[:-1] / max(series @ series, 1e-12))
-        return (
-            correlation if correlation > max(_NOTABLE_SERIAL, 2 / math.sqrt(len(series))) else 0.0
-        )
+@dataclass(frozen=True)
+class Events:
+    """Under the model, each residual rises by `jump` with this `chance`."""
 
-    @property
-    def design_effect(self) -> float:
-        """How many rows of a group are worth one independent row."""
-        if self.layout.cluster_of is None:
-            return 1.0
-        return max(float(self.totals[2] @ self.totals[2] / max(self.totals[3], 1e-12)), 1.0)
+    chance: Array
+    jump: Array
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """Standardised residuals. A missed function g, in units of `scale`, adds design·g to them.
+
+    `values` are multiplied by `mass`, the part of the weights that no test may leave out. `least`
+    is the lowest variance that each can have. A row that ties with its quantile may lie anywhere
+    in `tie_range`.
+    """
+
+    values: Array
+    design: Array
+    scale: Array
+    mass: Array
+    least: Array
+    tie_range: tuple[Array, Array] | None
+    events: Events | None
+    fitted: Fitted
+
+    def without(self, explained: Array) -> "Residuals":
+        ties = self.tie_range and (self.tie_range[0] - explained, self.tie_range[1] - explained)
+        return replace(self, values=self.values - explained, tie_range=ties)
+
+
+def expected_residuals(loss: Loss, y: Array, pred: Array, weight: Array) -> Array:
+    """One residual a row. Ties take the value that brings the mean closest to 0."""
+    low, high = loss.residuals(y, pred)
+    if low is high or not (room := weight @ (high - low)):
+        return low
+    return np.asarray(low + (high - low) * min(max(-(weight @ low) / room, 0), 1))
+
+
+def fitted_directions(data: BinnedData, loss: Loss) -> Fitted:
+    """The constant and the features to which the residuals are exactly orthogonal."""
+    pair, weight = data.table.pair, data.table.weights()
+    errors = weight * (pair.y - pair.pred)
+    tolerance = policy.ORTHOGONAL * np.sqrt(errors @ errors * data.n)
+    products = abs(data.z @ errors)
+    found = data.leading([j for j in data.scored if products[j] < tolerance], _MOST_FITTED)
+    found = found if 2 * len(found) <= data.n else []
+    constant = np.ones((int(abs(errors.sum()) < tolerance), data.n))
+    return Fitted(
+        np.vstack([constant, data.z[found]]) * loss.variance(pair.pred),
+        frozenset(found),
+        bool(len(constant)),
+    )
+
+
+def standardised(data: BinnedData, loss: Loss, fitted: Fitted) -> Residuals:
+    table = data.table
+    y, pred, weight = table.pair.y, table.pair.pred, table.weights()
+    raw = expected_residuals(loss, y, pred, weight)
+    is_binary = not isinstance(loss, Quantile) and not (y * (1 - y)).any()
+    variance = LogLoss().variance(pred) if is_binary else loss.variance(pred)
+    scale = np.sqrt(variance + policy.LEAST_VARIANCE * variance.mean())
+    design, mass = _split_weights(data, raw / scale)
+    has_events, least = is_binary or isinstance(loss, Quantile), policy.LEAST_CHANCE * y.var()
+    if not has_events and data.n >= policy.LEAST_ROWS_FOR_SCALE:
+        scale = scale * _relative_scale(data, raw * design / scale, mass)
+    factor = design * mass / scale
+    unit = np.sqrt(np.mean(np.square(raw * factor)))
+    factor, scale = factor / (unit or 1.0), scale * (unit or 1.0)
+    low, high = loss.residuals(y, pred)
+    chance = (
+        np.full(data.n, 1 - loss.q) if isinstance(loss, Quantile) else pred.clip(least, 1 - least)
+    )
+    return Residuals(
+        raw * factor,
+        design,
+        scale,
+        mass,
+        _least_variance(loss, y, pred, mass) * factor**2,
+        None if low is high or np.array_equal(low, high) else (low * factor, high * factor),
+        Events(chance, factor) if has_events and not np.ptp(mass) else None,
+        replace(fitted, directions=fitted.directions * (design / scale)),
+    )
+
+
+def _split_weights(data: BinnedData, residuals: Array) -> tuple[Array, Array]:
+    """The root of each row's precision, and the weights that every test must keep.
+
+    Weights that follow the outcome, as after thinning one class, define the mean. Others only
+    say where errors matter, and the most efficient power of them is used.
+    """
+    table, ones = data.table, np.ones(data.n)
+    mass = ones if table.inclusion is None else 1 / table.inclusion
+    if table.pair.weight is None or not np.ptp(table.pair.weight):
+        return ones, mass / mass.mean()
+    logs = np.log(table.pair.weight / table.pair.weight.max() + 1e-300, dtype=float)
+    logs -= logs.mean()
+    terms = logs * mass * (residuals - np.average(residuals, weights=mass))
+    if abs(terms.sum()) > policy.WEIGHTS_FOLLOW_OUTCOME * np.sqrt(terms @ terms):
+        return ones, table.weights()
+
+    def misfit(power: float) -> float:
+        spread = np.log(mass @ (np.exp(power * logs) * residuals**2) + 1e-300)
+        return float(data.n / 2 * spread + policy.IMPORTANCE_EVIDENCE * (1 - power))
+
+    precision = np.exp(min((1.0, 0.5, 0.0), key=misfit) * logs)
+    return np.sqrt(precision / precision.mean()), mass / mass.mean()
+
+
+def _relative_scale(data: BinnedData, residuals: Array, mass: Array) -> Array:
+    """A ridge regression of log |r| on the prediction and the features, leaving each row out."""
+    sizes = abs(residuals)
+    target = np.log(sizes + policy.QUIET * np.average(sizes, weights=mass) + 1e-300)
+    target -= np.average(target, weights=mass)
+    inputs = data.leading([j for j in data.scored if j != data.prediction], _MOST_FEATURES)
+    curve = _curves(data) if 0 in data.numbers else np.zeros((0, data.n))
+    basis = np.vstack([np.ones(data.n), curve, data.normal_scores[inputs].clip(-3, 3)])
+    prior = np.array(
+        [10, *policy.PREDICTION_EFFECTS[: len(curve)], *[policy.FEATURE_EFFECT] * len(inputs)]
+    )
+    weighted = basis * mass
+    variance = target.var() + 1e-12
+    precision = weighted @ basis.T + np.diag(variance / prior**2)
+    solved = np.linalg.inv(precision) @ weighted
+    coef, leverage = solved @ target, np.einsum("ij,ij->j", solved, basis)
+    left_out = (coef @ basis - leverage * target) / np.maximum(1 - leverage, 0.1)
+    # The fit counts by the posterior chance that the scale varies at all.
+    complexity = np.linalg.slogdet(precision[1:, 1:] * prior[1:] ** 2 / variance)[1]
+    log_odds = (coef @ (weighted @ target) / variance - complexity) / 2 - policy.SCALE_DOUBT
+    return np.asarray(np.exp(policy.SCALE_POWER * expit(log_odds) * left_out))
+
+
+def _curves(data: BinnedData) -> Array:
+    """Of the first feature: its rank, its distance from the middle, and a power of its value."""
+    rank, number = data.normal_scores[0], data.numbers[0]
+    z = number.z_of
+    middle = z[min(number.rank_of[: len(number.values)].searchsorted(0.5), len(number.values) - 1)]
+    reach = min(middle - z[0], z[len(number.values) - 1] - middle) or 1.0
+    power = np.log1p(abs(z - middle) / reach).take(number.codes)
+    return np.array([rank, rank.clip(-2, 2) ** 2 / 1.4, power - power.mean()])
+
+
+def _least_variance(loss: Loss, y: Array, pred: Array, mass: Array) -> Array:
+    """That of an outcome with mean ŷ which takes only the values seen.
+
+    It is ŷ(1 − ŷ) for 0/1 data, where a stretch without events would otherwise look noiseless.
+    """
+    if isinstance(loss, Quantile):
+        return np.full(len(y), loss.q * (1 - loss.q))
+    values = np.unique(y)
+    if not 1 < len(values) <= 0.9 * len(y):
+        return np.zeros(len(y))
+    above = values.searchsorted(pred).clip(1, len(values) - 1)
+    least = np.maximum((pred - values[above - 1]) * (values[above] - pred), 0)
+    if len(values) == 2:  # if one outcome was thinned and weighted up, its absence proves less
+        ratio = mass[y == values[1]].mean() / mass[y == values[0]].mean()
+        least *= np.maximum(np.where(y == values[1], 1 / ratio, ratio), 1)
+    return np.asarray(least)

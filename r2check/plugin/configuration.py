@@ -25,7 +25,12 @@ def add_options(parser: pytest.Parser) -> None:
     for name, purpose in REPORTS.items():
         group.addoption(f"--r2check-{name}", metavar="PATH", help=purpose)
     for name, setting in SETTINGS.items():
-        parser.addini(f"r2check_{name}", setting.help, type="float", default=None)
+        parser.addini(
+            f"r2check_{name}",
+            setting.help,
+            type="string" if isinstance(setting.default, str) else "float",
+            default=None,
+        )
 
 
 def add_markers(config: pytest.Config) -> None:
@@ -35,8 +40,8 @@ def add_markers(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "r2check_law: a law from parametrize_with_laws")
 
 
-def project_settings(config: pytest.Config) -> dict[str, float | None]:
-    settings: dict[str, float | None] = {}
+def project_settings(config: pytest.Config) -> dict[str, object]:
+    settings: dict[str, object] = {}
     for name, setting in SETTINGS.items():
         key = f"r2check_{name}"
         try:
@@ -51,9 +56,9 @@ def project_settings(config: pytest.Config) -> dict[str, float | None]:
     return settings
 
 
-def marker_settings(item: pytest.Item | pytest.Collector) -> dict[str, float | None]:
+def marker_settings(item: pytest.Item | pytest.Collector) -> dict[str, object]:
     """The closest marker wins, key by key."""
-    settings: dict[str, float | None] = {}
+    settings: dict[str, object] = {}
     for marker in item.iter_markers("r2check"):
         if marker.args or marker.kwargs.keys() - SETTINGS.keys():
             raise pytest.UsageError(

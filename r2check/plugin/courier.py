@@ -35,7 +35,7 @@ class Courier:
         calls = self._pending[key][2] + 1 if key in self._pending else 1
         if not self._wants_pictures:
             picture = None
-        elif picture and record.kind == "baseline":  # it reads arrays that the test may yet change
+        elif picture and record.kind != "fit":  # it reads arrays that the test may yet change
             picture = picture().copy
         self._pending[key] = record, picture, calls
 

@@ -19,7 +19,7 @@ _FIRST_RECORD = Lock()
 
 
 class Recorder:
-    def __init__(self, config: pytest.Config, settings: dict[str, float | None]) -> None:
+    def __init__(self, config: pytest.Config, settings: dict[str, object]) -> None:
         self._config, self._settings, self._census = config, settings, Census()
         self.stored = cache(store.read)
         _settings.overrides.append(settings)

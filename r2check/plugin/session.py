@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from r2check._text import legible
+from r2check._text import change, legible, plain
 from r2check.plugin import configuration, junit, store
 from r2check.plugin.orphans import Orphan
 
@@ -52,12 +52,15 @@ class Session:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def _save_baselines(self) -> None:
-        updates, removals = defaultdict(list), defaultdict(list)
+        updates, removals, withheld = defaultdict(list), defaultdict(list), []
         for row in self._rows:
             if row["kind"] == "baseline":
                 file, entry = row["details"]["file"], row["details"].pop("entry", None)
                 row["details"]["file"] = self._shown(file)
-                if entry:
+                if entry and row["outcome"] == "failed":
+                    row.update(verdict="not stored")
+                    withheld.append(row["test"])
+                elif entry:
                     updates[file].append((row, entry))
         prune = self._config.getoption("r2check_prune")
         for file, test in sorted(self.orphans) if prune else ():
@@ -82,6 +85,7 @@ class Session:
             moved += sorted(_movement(row) for row, _ in updates[file])
             removed += [f"{self._shown(file)}: {test}" for test in removals[file]]
         self._list("Baselines written:", moved, most=len(moved))
+        self._list("Not stored, since the test failed another way:", sorted(set(withheld)))
         self._list("Baselines removed, since their tests are gone:", removed, most=len(removed))
         if not prune:
             gone = [f"{self._shown(file)}: {test}" for file, test in sorted(self.orphans)]
@@ -120,6 +124,13 @@ class Session:
         if improved := sum(row["verdict"] == "improved" for row in self._rows):
             count = "1 baseline" if improved == 1 else f"{improved} baselines"
             terminalreporter.line(f"{count} can be tightened: run with --r2check-update.")
+        for test in sorted(
+            {row["test"] for row in self._rows if row["details"].get("suspect_leakage")}
+        ):
+            terminalreporter.line(
+                legible(printable(f"{test}: its error more than halved. Check for leakage.")),
+                yellow=True,
+            )
         for line in self._remarks:
             terminalreporter.line(legible(printable(line)))
         for line in self._errors:
@@ -127,8 +138,13 @@ class Session:
 
 
 def _movement(row: dict[str, Any]) -> str:
-    figures, name = row["figures"], f" ({row['name']})" if row["name"] else ""
-    if figures["old_rmse"] is None:
-        return f"{row['test']}{name}: new, RMSE {figures['rmse']:.6g}"
-    why = "the data changed" if figures["change"] is None else f"{figures['change']:+.2%}"
-    return f"{row['test']}{name}: RMSE {figures['old_rmse']:.6g} to {figures['rmse']:.6g} ({why})"
+    figures, details = row["figures"], row["details"]
+    name = row["test"] + (f" ({row['name']})" if row["name"] else "")
+    if figures["change"] is None:
+        return f"{name}: {'new' if details['compared'] == 'missing' else 'under a new loss'}, {details['score']} {plain(figures['score'], 6)}"
+    remarks = [
+        change(figures["change"]),
+        *["WORSE"] * details["is_worse"],
+        *["the data changed"] * details["data_changed"],
+    ]
+    return f"{name}: {details['score']} {plain(figures['old_score'], 6)} to {plain(figures['score'], 6)} ({', '.join(remarks)})"

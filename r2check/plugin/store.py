@@ -8,9 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-VERSION = 1
+from r2check import _options
+
+VERSION = 2
 SUFFIX = ".r2check.json"
 _SECONDS_TO_WAIT = 120
+_RESULT = "loss", "mean_loss", "d2", "rmse", "r2", "error", "rounding"
 
 # The test's name within its module, then the name of the check, then what is stored.
 Baselines = dict[str, dict[str, dict[str, Any]]]
@@ -49,13 +52,23 @@ def read(path: Path) -> Baselines:
         raise refuse(
             f"has format version {version}, newer than this r2check's {VERSION}", "Upgrade r2check."
         )
-    if version != VERSION or not isinstance(content.get("baselines"), dict):
+    if version not in (1, VERSION) or not isinstance(content.get("baselines"), dict):
         raise refuse("is corrupt: it lacks a version or its baselines")
     baselines: Baselines = content["baselines"]
     for test, checks in baselines.items():
+        if version == 1 and isinstance(checks, dict):
+            checks.update({name: _from_version_1(entry) for name, entry in checks.items()})
         if not isinstance(checks, dict) or not all(map(_is_entry, checks.values())):
             raise refuse(f"is corrupt: the entry for {test!r} lacks a figure")
     return baselines
+
+
+def _from_version_1(entry: Any) -> Any:
+    """It knew only squared error, and no standard error."""
+    if not isinstance(entry, dict) or not isinstance(entry.get("data"), dict):
+        return entry
+    data = entry["data"] | {"precision": entry.pop("precision", None)}
+    return entry | {"loss": "squared_error", "error": None, "data": data}
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -70,7 +83,17 @@ def _is_entry(entry: Any) -> bool:
     try:
         data = entry["data"]
         first, second, third = data["signature"]
-        sizes = entry["rmse"], entry["rounding"], entry["precision"], data["n"], data["sd"]
+        kind, _ = _options.loss_name(entry["loss"], "loss")
+        score = entry["rmse" if kind == "squared_error" else "mean_loss"]
+        sizes = (
+            score,
+            entry["rmse"],
+            entry["rounding"],
+            entry["error"] or 0,
+            data["precision"],
+            data["n"],
+            data["sd"],
+        )
         numbers = *sizes, data["mean"], first, second, third, entry["r2"] or 0
         return all(map(math.isfinite, numbers)) and min(sizes) >= 0
     except (KeyError, TypeError, ValueError):
@@ -94,8 +117,27 @@ def _write(path: Path, baselines: Baselines) -> None:
     if not baselines:
         path.unlink(missing_ok=True)
         return
-    content = {"version": VERSION, "baselines": baselines}
-    replace_file(path, json.dumps(content, indent=2, sort_keys=True, allow_nan=False) + "\n")
+    tests = {
+        test: _block({name: _lines(entry) for name, entry in checks.items()}, 3)
+        for test, checks in baselines.items()
+    }
+    replace_file(path, f'{{\n  "version": {VERSION},\n  "baselines": {_block(tests, 2)}\n}}\n')
+
+
+def _block(members: dict[str, str], depth: int) -> str:
+    lines = ",\n".join(
+        f"{'  ' * depth}{json.dumps(key)}: {members[key]}" for key in sorted(members)
+    )
+    return f"{{\n{lines}\n{'  ' * (depth - 1)}}}"
+
+
+def _lines(entry: dict[str, Any]) -> str:
+    """The result on one line and the data on the next, so that a diff shows which one moved."""
+    result = {key: entry[key] for key in _RESULT if key in entry}
+    first, second = (
+        json.dumps(part, allow_nan=False)[1:-1] for part in (result, {"data": entry["data"]})
+    )
+    return f"{{\n        {first},\n        {second}\n      }}"
 
 
 def replace_file(path: Path, text: str) -> None:

@@ -10,7 +10,7 @@ from pytest import approx
 from scipy import sparse
 from sklearn.ensemble import RandomForestRegressor
 
-from benchmarks import hidden, scenarios, traps
+from benchmarks import fine_structure, basic_faults, awkward_rows
 from r2check import PoorFit, assert_good_fit, diagnose
 
 
@@ -110,7 +110,7 @@ def test_sparse_features():
 @pytest.mark.parametrize("n", [300, 20_000])
 def test_row_order_units_and_weight_scale_change_nothing(name, n):
     rng = np.random.default_rng(0)
-    y, pred, X = scenarios.WRONG[name](rng, n)
+    y, pred, X = basic_faults.WRONG[name](rng, n)
     X, w, order = pred[:, None] if X is None else X, rng.uniform(1, 2, n), rng.permutation(n)
     want = diagnose(y, pred, X=X, sample_weight=w)
     shuffled = diagnose(y[order], pred[order], X=X[order], sample_weight=w[order])
@@ -123,10 +123,10 @@ def test_row_order_units_and_weight_scale_change_nothing(name, n):
         assert got.findings[0].features == want.findings[0].features
 
 
-@pytest.mark.parametrize("name", hidden.WRONG)
+@pytest.mark.parametrize("name", fine_structure.WRONG)
 def test_row_order_changes_nothing_in_the_finer_searches(name):
     rng = np.random.default_rng(0)
-    y, pred, X, *options = hidden.WRONG[name](rng, 200 if name.startswith("line") else 2500)
+    y, pred, X, *options = fine_structure.WRONG[name](rng, 200 if name.startswith("line") else 2500)
     given = {"X": None if X is None else pd.DataFrame(X)} | (options[0] if options else {})
     order = rng.permutation(len(y))
     shuffled = {key: value.take(order) for key, value in given.items() if value is not None}
@@ -222,7 +222,7 @@ def test_copies_count_once_but_real_ties_do_not():
 
 
 def test_serial_noise_is_allowed_for_and_noted():
-    y, pred, X, options = traps.ar1_on_a_trend(np.random.default_rng(0), 400)
+    y, pred, X, options = awkward_rows.ar1_on_a_trend(np.random.default_rng(0), 400)
     assert not diagnose(y, pred, X=X)
     assert "serial correlation" in str(assert_good_fit(y, pred, X=X, **options))
     assert not diagnose(y + 3, pred, X=X, **options)

@@ -9,7 +9,7 @@ from pytest import approx
 from sklearn.metrics import r2_score
 
 import r2check as rc
-from benchmarks import hidden
+from benchmarks import fine_structure
 from r2check._checks.snapshot import snapshots
 
 N = 120_000
@@ -151,7 +151,7 @@ def test_a_model_predicts_one_partition_at_a_time():
     "name", ["curve_under_wild_weights", "two_labels_of_many_levels", "sundays", "integer_ids"]
 )
 def test_the_finer_searches_agree_with_memory(name):
-    y, pred, X, options = hidden.WRONG[name](np.random.default_rng(0), 60_000)
+    y, pred, X, options = fine_structure.WRONG[name](np.random.default_rng(0), 60_000)
     features = pd.DataFrame(X, index=range(len(y))).add_prefix("x")
     frame = features.assign(y=y, pred=pred, **options)
 
@@ -166,7 +166,7 @@ def test_the_finer_searches_agree_with_memory(name):
 
 def test_the_reweighted_search_runs_on_partitions(monkeypatch):
     monkeypatch.setattr("r2check._verdict.rules.REPEATED_UP_TO", 0)  # or these rows are collected
-    rows = hidden.WRONG["square_of_a_lognormal_feature"](np.random.default_rng(4), 2000)
+    rows = fine_structure.WRONG["square_of_a_lognormal_feature"](np.random.default_rng(4), 2000)
     y, pred, X = (da.from_array(values, 700) for values in rows)
     report = rc.diagnose(y, pred, X=X)
     assert not report and report.missed_share == approx(0.35, abs=0.07)

@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score
 
 import r2check as rc
-from benchmarks import traps
+from benchmarks import awkward_rows
 from tests import reference
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
@@ -203,7 +203,7 @@ def test_a_right_mixed_model_with_small_groups_passes():
 
 
 def test_a_model_of_serial_errors_is_not_failed_for_them():
-    y, _, X, _ = traps.ar1_on_a_trend(np.random.default_rng(0), 400)
+    y, _, X, _ = awkward_rows.ar1_on_a_trend(np.random.default_rng(0), 400)
     assert not rc.diagnose(sm.OLS(y, sm.add_constant(X)).fit())
     assert rc.diagnose(sm.GLSAR(y, sm.add_constant(X), rho=1).iterative_fit())
 

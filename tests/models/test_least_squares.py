@@ -13,7 +13,7 @@ from scipy.optimize import lsq_linear
 from r2check import fit, r2_1to1, uncentered_r2
 from tests import reference
 
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parents[1] / "data"
 NIST = [
     *("Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley"),
     *(f"Wampler{k}" for k in range(1, 6)),

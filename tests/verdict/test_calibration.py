@@ -3,37 +3,37 @@
 import numpy as np
 import pytest
 
-from benchmarks import hidden, scenarios, traps
+from benchmarks import fine_structure, basic_faults, awkward_rows
 from benchmarks.verdict import reports
 from r2check import diagnose, fit
 from tests import reference
 
 
-@pytest.mark.parametrize("name", scenarios.RIGHT | traps.RIGHT | hidden.RIGHT)
+@pytest.mark.parametrize("name", basic_faults.RIGHT | awkward_rows.RIGHT | fine_structure.RIGHT)
 def test_right_models_pass(name):
     for n, draws in (20, 20), (200, 20), (3000, 2):
         assert all(reports(name, n, draws))
 
 
-@pytest.mark.parametrize("name", scenarios.WRONG)
+@pytest.mark.parametrize("name", basic_faults.WRONG)
 def test_wrong_models_fail_with_about_the_right_share(name):
     found = list(reports(name, 2000, 5))
     assert not any(found)
     shares = [report.missed_share for report in found]
-    assert np.mean(shares) == pytest.approx(scenarios.SHARE[name], abs=0.05)
+    assert np.mean(shares) == pytest.approx(basic_faults.SHARE[name], abs=0.05)
 
 
-@pytest.mark.parametrize("name", traps.WRONG)
+@pytest.mark.parametrize("name", awkward_rows.WRONG)
 def test_hidden_faults_are_found(name):
     assert not any(reports(name, 1000, 4))
 
 
-@pytest.mark.parametrize("name", sorted(hidden.WRONG.keys() - {"square_of_a_lognormal_feature"}))
+@pytest.mark.parametrize("name", sorted(fine_structure.WRONG.keys() - {"square_of_a_lognormal_feature"}))
 @pytest.mark.parametrize("n", [2500, 30_000])
 def test_faults_that_a_coarse_search_misses_are_found(name, n):
     for report in reports(name, n, 2):
         assert not report
-        assert report.missed_share == pytest.approx(scenarios.SHARE[name], abs=0.15)
+        assert report.missed_share == pytest.approx(basic_faults.SHARE[name], abs=0.15)
         assert len(str(report).splitlines()) <= 25
 
 
@@ -51,10 +51,10 @@ def test_a_stretch_without_the_thinned_outcome_is_not_structure():
 
 
 def test_power_on_200_rows():
-    assert np.mean([not r for name in scenarios.WRONG for r in reports(name, 200, 20)]) >= 0.95
+    assert np.mean([not r for name in basic_faults.WRONG for r in reports(name, 200, 20)]) >= 0.95
 
 
-@pytest.mark.parametrize("name", scenarios.IMMATERIAL)
+@pytest.mark.parametrize("name", basic_faults.IMMATERIAL)
 def test_immaterial_misfit_passes(name):
     assert all(reports(name, 500, 20)) and all(reports(name, 200_000, 1))
 

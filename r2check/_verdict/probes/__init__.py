@@ -1,38 +1,17 @@
-"""The probes. To add one, write a `Probe` and list it here.
+"""The probes: every public module here, each with a function `propose`.
 
-Alpha is split between the probes that apply, in proportion to their budgets, and within each
-between its tests. The budgets follow how common each fault is; they move power, never validity.
+`propose` takes the `Scores` and gives `Leads` for each of its tests that applies, under the name
+that the test has in the policy's table of shares. A probe is removed by deleting its file.
 """
 
-from r2check._verdict.probes import (
-    bias,
-    boxes,
-    curves,
-    grids,
-    levels,
-    polynomials,
-    products,
-    tables,
-    waves,
-)
+from collections.abc import Callable
+from importlib import import_module
+from pkgutil import iter_modules
 
-PROBES = (
-    bias.CONSTANT,
-    polynomials.EACH,
-    polynomials.POOLED,
-    boxes.WINDOWS,
-    boxes.JAGGED,
-    curves.EACH,
-    curves.POOLED,
-    waves.PERIODS,
-    levels.ONE,
-    levels.ALL,
-    levels.SLOPES,
-    products.PAIRS,
-    products.POOLED,
-    products.TRIPLES,
-    grids.CORNERS,
-    grids.SURFACES,
-    tables.ONE,
-    tables.ALL,
+from r2check._verdict.probes._base import Leads, Scores
+
+PROBES: tuple[Callable[[Scores], dict[str, Leads]], ...] = tuple(
+    import_module(f"{__name__}.{module.name}").propose
+    for module in iter_modules(__path__)
+    if not module.name.startswith("_")
 )

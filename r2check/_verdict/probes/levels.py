@@ -2,104 +2,98 @@
 
 import numpy as np
 
+from r2check._binning.data import cell_sums
 from r2check._inputs.arrays import Array
-from r2check._verdict.cells import cell_totals
-from r2check._verdict.frame import Frame
-from r2check._verdict.layout import Layout
-from r2check._verdict.probes.base import (
-    LEAST_ROWS,
+from r2check._verdict import policy
+from r2check._verdict.probes._base import (
+    Form,
     Leads,
-    Probe,
-    Shape,
-    best_cell_leads,
+    Scores,
+    TestFunction,
+    Totals,
+    best_of,
     cell_means,
-    every_cell_leads,
-    means_shape,
 )
 
-# Slopes are compared for this many labels against this many numbers...
-_SLOPE_LABELS, _SLOPE_NUMBERS = 4, 8
-# ...where a level has this many rows on average.
-_ROWS_PER_SLOPE = 6
+# Slopes are compared for this many labels against this many numbers, from this many rows a level.
+_SLOPE_LABELS, _SLOPE_NUMBERS, _ROWS_PER_SLOPE = 3, 4, 6
 
 
-def _axes(layout: Layout) -> list[int]:
-    return [j for j, axis in enumerate(layout.axes) if axis.has_levels]
+def propose(scores: Scores) -> dict[str, Leads]:
+    data = scores.data
+    features = [j for j, feature in enumerate(data.features) if feature.has_levels]
+    if not features:
+        return {}
+    tables, priors = [scores.by_code[j] for j in features], scores.priors(features)
+    # A level gets alpha by the root of its size, so that many tiny ones do not take it all.
+    roots = [np.sqrt(totals.weight) for totals in tables]
+    best, top, prior = np.array(
+        [best_of(t.contrasts(data.n), r / r.sum()) for t, r in zip(tables, roots, strict=True)]
+    ).T
+    gains, dof = np.array([totals.between() for totals in tables]).T
 
-
-def _sums(frame: Frame, wr: Array, axes: list[int]) -> list[Array]:
-    sizes = [frame.layout.axes[j].size for j in axes]
-    return [
-        cell_totals(frame.code[j][None], size, frame.w, wr)[:, 0]
-        for j, size in zip(axes, sizes, strict=True)
-    ]
-
-
-def _one(layout: Layout, axes: list[int], sums: list[Array]) -> Leads:
-    def shape(view: int, level: int) -> Shape:
-        axis = axes[view]
-        return Shape("an offset", (axis,), lambda frame: 1.0 * (frame.code[axis] == level))
-
-    return best_cell_leads(layout.n, sums, shape)
-
-
-def _all(layout: Layout, axes: list[int], sums: list[Array]) -> Leads:
-    def shape(view: int) -> Shape:
-        axis = axes[view]
-        return means_shape("offsets", (axis,), lambda frame: frame.code[axis], *sums[view])
-
-    return every_cell_leads(sums, shape)
-
-
-def _slope_pairs(layout: Layout) -> list[tuple[int, int]]:
-    labels = [j for j in _axes(layout) if 2 < layout.axes[j].size <= layout.n / _ROWS_PER_SLOPE]
-    return [
-        (label, number)
-        for label in layout.leading(labels, _SLOPE_LABELS)
-        for number in layout.leading(layout.scored, _SLOPE_NUMBERS)
-        if layout.axes[label].column != layout.axes[number].column
-    ]
-
-
-def _slope_sums(frame: Frame, wr: Array, pairs: list[tuple[int, int]]) -> list[Array]:
-    def sums(label: int, number: int) -> Array:
-        z, code, size = frame.z[number], frame.code[label], frame.layout.axes[label].size
-        wz = frame.weighted(z)
-        return np.array([np.bincount(code, v, size) for v in (frame.w, wr, wz, wz * z, wr * z)])
-
-    return [sums(*pair) for pair in pairs]
-
-
-def _slopes(layout: Layout, pairs: list[tuple[int, int]], sums: list[Array]) -> Leads:
-    fits = []
-    for weight, total, z, zz, zr in sums:
-        middle = cell_means(weight, z)
-        spread = zz - middle * z
-        usable = (weight > 2 * LEAST_ROWS) & (spread > 1e-9 * zz)
-        inverse = cell_means(spread * usable, np.ones(len(z)))
-        fits.append((middle, inverse, zr - middle * total))
-
-    def shape(view: int, _: int) -> Shape:
-        (label, number), (middle, inverse, moment) = pairs[view], fits[view]
-        slope = inverse * moment
-
-        def centred(frame: Frame) -> Array:
-            centred: Array = frame.z[number] - middle[frame.code[label]]
-            return centred
-
-        return Shape(
-            "slopes that differ by level",
-            pairs[view],
-            lambda frame: slope[frame.code[label]] * centred(frame),
-            int(dofs[view, 0]),
-            lambda frame: frame.weighted(inverse[frame.code[label]] * centred(frame) ** 2),
+    def one(row: int) -> TestFunction:
+        return TestFunction(
+            Form.OFFSET, (features[row],), 1.0 * (data.features[features[row]].codes == best[row])
         )
 
-    gains = np.array([[inverse @ moment**2] for _, inverse, moment in fits])
-    dofs = np.array([[max(np.count_nonzero(inverse), 1)] for _, inverse, _ in fits])
-    return Leads(gains, dofs, 1 / len(pairs), shape)
+    def every(row: int) -> TestFunction:
+        return cell_means(
+            Form.OFFSETS, (features[row],), data.features[features[row]].codes, scores
+        )
+
+    found = {
+        "one level": Leads(top, 1, prior * priors, one),
+        "all levels": Leads(
+            gains * (dof > 1), dof, priors * (dof > 1) / max(priors @ (dof > 1), 1e-9), every
+        ),
+    }
+    return found | _slopes(scores, features)
 
 
-ONE = Probe(0.06, _axes, _sums, _one)
-ALL = Probe(0.08, _axes, _sums, _all)
-SLOPES = Probe(0.04, _slope_pairs, _slope_sums, _slopes)
+def _slopes(scores: Scores, features: list[int]) -> dict[str, Leads]:
+    data = scores.data
+    labels = [
+        j
+        for j in features
+        if 2 < data.features[j].size <= data.n / _ROWS_PER_SLOPE and j != data.prediction
+    ]
+    pairs = [
+        (label, number)
+        for label in data.leading(labels, _SLOPE_LABELS if data.n < 50_000 else 2)
+        for number in data.leading(data.scored, _SLOPE_NUMBERS + 1)
+        if data.features[label].position != data.features[number].position
+    ]
+    if not pairs:
+        return {}
+
+    def fit(label: int, number: int) -> tuple[Array, Array, Array]:
+        """Each level's mean of z, the inverse of its spread, and its product with the scores."""
+        z, codes, totals = data.z[number], data.features[label].codes, scores.by_code[label]
+        weighted = scores.weighted(z)
+        first, second, product = (
+            cell_sums(codes, 0, v) for v in (weighted, weighted * z, scores.score * z)
+        )
+        middle = Totals(totals.weight, first).means
+        spread = second - middle * first
+        usable = (totals.weight > 2 * policy.LEAST_SUPPORT) & (spread > 1e-9 * second)
+        return middle, 1 / np.where(usable, spread, np.inf), product - middle * totals.score
+
+    fits = [fit(*pair) for pair in pairs]
+    gains = np.array([inverse @ product**2 for _, inverse, product in fits])
+    dof = np.array([max(np.count_nonzero(inverse), 1) for _, inverse, _ in fits])
+
+    def build(row: int) -> TestFunction:
+        (label, number), (middle, inverse, product) = pairs[row], fits[row]
+        codes = data.features[label].codes
+        centred = data.z[number] - middle[codes]
+        leverage = scores.weighted(inverse[codes] * centred**2) * (1 - 1 / dof[row])
+        return TestFunction(
+            Form.SLOPES_BY_LEVEL,
+            pairs[row],
+            (inverse * product)[codes] * centred,
+            dof.item(row),
+            leverage=leverage,
+        )
+
+    return {"slopes by level": Leads(gains, dof, 1 / len(pairs), build)}

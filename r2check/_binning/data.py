@@ -1,0 +1,151 @@
+"""Rows in memory with their binned features, in the forms that a search reads."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from r2check._binning.features import GRID, BinnedFeature, Ordered, binned
+from r2check._inputs.arrays import Array
+from r2check._inputs.tables import Table
+from r2check._inputs.threads import in_threads
+
+# Cells a feature, by the most rows that they serve.
+_CELLS = (1000, 64), (20_000, 128), (math.inf, 512)
+_ROWS_FOR_THREADS = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class BinnedData:
+    """Each matrix has a row for each feature, and a column for each row of the table."""
+
+    table: Table
+    features: tuple[BinnedFeature, ...]
+    cells: int
+
+    @property
+    def n(self) -> int:
+        return len(self.table)
+
+    @cached_property
+    def prediction(self) -> int | None:
+        """The feature that is the prediction, unless that is constant or repeats another."""
+        return 0 if self.features and not self.features[0].position else None
+
+    @cached_property
+    def inputs(self) -> list[int]:
+        """Every feature but the prediction."""
+        return [j for j, feature in enumerate(self.features) if feature.position]
+
+    @cached_property
+    def numbers(self) -> dict[int, Ordered]:
+        return {j: f for j, f in enumerate(self.features) if isinstance(f, Ordered)}
+
+    @cached_property
+    def scored(self) -> list[int]:
+        """Two levels can be multiplied like numbers; more cannot."""
+        return [j for j, f in enumerate(self.features) if j in self.numbers or f.size == 2]
+
+    @cached_property
+    def z(self) -> Array:
+        """Standard scores, and 0 for what has none."""
+        z = np.zeros((len(self.features), self.n))
+        for j in self.scored:
+            feature = self.features[j]
+            if isinstance(feature, Ordered):
+                feature.z_of.take(feature.codes, out=z[j], mode="clip")
+            else:
+                share = feature.counts[1] / self.n
+                z[j] = (feature.codes - share) / math.sqrt(share * (1 - share))
+        return z
+
+    @cached_property
+    def normal_scores(self) -> Array:
+        """Standardised normal scores of the ranks, which no far value can dominate."""
+        scores = self.z.astype(np.float32)
+        for j, number in self.numbers.items():
+            if number.size > 2:
+                score = ndtri(number.rank_of)
+                score -= score.dot(number.counts) / self.n
+                score /= math.sqrt((score * score).dot(number.counts) / self.n)
+                scores[j] = score.take(number.codes)
+        return scores
+
+    @cached_property
+    def cell(self) -> dict[int, Array]:
+        return {j: number.cell_of.take(number.codes) for j, number in self.numbers.items()}
+
+    @cached_property
+    def grid(self) -> Array:
+        return np.array([f.grid_of.take(f.codes) for f in self.features], np.uint8)
+
+    def leading(self, among: Sequence[int], most: int) -> list[int]:
+        """The features that the prediction follows most closely, in their own order."""
+        if len(among) <= most:
+            return list(among)
+        return sorted(sorted(among, key=lambda j: -self._closeness[j])[:most])
+
+    @cached_property
+    def _closeness(self) -> list[float]:
+        if self.prediction is None:
+            return [0.0] * len(self.features)
+        sums = [cell_sums(grid, GRID, self.normal_scores[0]) for grid in self.grid]
+        counts = [np.bincount(f.grid_of, f.counts, GRID) for f in self.features]
+        return list((np.square(sums) / np.maximum(counts, 1) / self.n).sum(axis=1).round(5))
+
+    def column_name(self, j: int) -> str:
+        """A date's weekday is a feature of its own, but belongs to the date's column."""
+        return self._names[self.features[j].position]
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return [column.name for column in self.table.columns()]
+
+
+def bin_table(table: Table) -> BinnedData:
+    cells = next(cells for most, cells in _CELLS if len(table) <= most)
+    columns = table.columns()
+
+    def features_of(position: int) -> list[BinnedFeature]:
+        return (
+            []
+            if position and is_target(table, position)
+            else binned(columns[position], position, cells)
+        )
+
+    spread = in_threads if len(table) >= _ROWS_FOR_THREADS else map
+    features = [f for each in spread(features_of, range(len(columns))) for f in each]
+    if len(features) == 2 and _are_one_line(*features):
+        del features[0]
+    return BinnedData(table, tuple(features), cells)
+
+
+def is_target(table: Table, position: int) -> bool:
+    if not 0 < position <= len(table.features):
+        return False
+    column, y = table.features[position - 1], table.pair.y
+    return (
+        column.labels is None
+        and column.values[:1][0] == y[0]
+        and np.array_equal(column.values[:], y)
+    )
+
+
+def _are_one_line(prediction: BinnedFeature, feature: BinnedFeature) -> bool:
+    """The prediction of a line in one feature is that feature over again."""
+    if (
+        prediction.position
+        or not isinstance(prediction, Ordered)
+        or not isinstance(feature, Ordered)
+    ):
+        return False
+    a, b = prediction.z_of[prediction.codes], feature.z_of[feature.codes]
+    return bool(abs(a @ b) > (1 - 1e-12) * math.sqrt((a @ a) * (b @ b)))
+
+
+def cell_sums(codes: Array, size: int, values: Array | None) -> Array:
+    """The sum of the values in each cell. None counts the rows."""
+    return np.asarray(np.bincount(codes, values, size), float)

@@ -1,0 +1,135 @@
+"""What the evidence says about the cause of a failure, and what to do next."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from r2check._losses import SQUARED_ERROR, Quantile
+from r2check._text import plain
+from r2check._verdict import decide
+from r2check._verdict.decide import Limits, Look
+from r2check._verdict.explain import words
+from r2check._verdict.explain.places import Place
+from r2check._verdict.probes._base import Form
+from r2check._verdict.search import Search
+
+# A tie at one end is a clip if it has this many times the rows of any other prediction, and y
+# lies beyond it by this many standard errors.
+_CLIP_TIES, _CLIP_EVIDENCE = 3, 3.0
+# A wrong slope is worth stating if it is this share of what was missed.
+_MAIN_CAUSE = 0.4
+# Errors point to a median if the mean is off by this many standard errors, and the median by under so many.
+_MEAN_OFF, _MEDIAN_OFF, _SKEWED = 6.0, 2.0, 1.0
+# Detail in the predictions that y repeats this strongly was copied from y.
+_COPIED_SLOPE, _COPIED_R2 = 0.3, 0.8
+
+
+def causes(look: Look, limits: Limits, unit: float) -> Iterator[str]:
+    search = look.search
+    yield from _clipping(search, unit)
+    if isinstance(limits.loss, Quantile) or not search.structure:
+        return
+    y, pred, weight = (
+        search.data.table.pair.y,
+        search.data.table.pair.pred,
+        search.data.table.weights(),
+    )
+    errors, centred = y - pred, pred - np.average(pred, weights=weight)
+    spread = weight @ centred**2
+    slope = (weight * centred) @ errors / spread if np.ptp(pred) else 0.0
+    if (
+        slope**2 * spread > _MAIN_CAUSE * look.share * (weight @ errors**2)
+        and limits.loss == SQUARED_ERROR
+    ):
+        yield f"The predictions vary too {'little' if slope > 0 else 'much'}: y moves {plain(1 + slope)} for each 1 predicted."
+    if look.d2 > _COPIED_R2 and _copies_noise(search, slope):
+        yield "The predictions follow each row's own noise, as a forest does on its training rows: check held-out ones."
+    if _predicts_median(search):
+        yield (
+            "Half of the rows lie on each side of their prediction, but the mean does not. A model "
+            "of the median does that, and so does exp() of a model of log y: if that is meant, "
+            'pass loss="absolute_error".'
+        )
+
+
+def _clipping(search: Search, unit: float) -> Iterator[str]:
+    pair = search.data.table.pair
+    values, counts = np.unique(pair.pred, return_counts=True)
+    for end, sign in (-1, 1), (0, -1):
+        beyond = sign * (pair.y - pair.pred)[pair.pred == values[end]]
+        if len(values) > 10 and counts[end] > _CLIP_TIES * counts[1:-1].max():
+            cut = beyond.clip(None, 2 * abs(beyond).mean())
+            if cut.sum() > _CLIP_EVIDENCE * cut.std() * math.sqrt(len(cut)):
+                yield f"The predictions are clipped at {plain(values[end] * unit, 4)}: {words.rows(counts[end])} have just that value."
+
+
+def _copies_noise(search: Search, slope: float) -> bool:
+    """Whether what no additive fit of the predictions explains is far too small for the errors."""
+    data = search.data
+    spread = data.numbers[0].scale if 0 in data.numbers else 0.0
+    errors = data.table.pair.y - data.table.pair.pred
+    for each in search.evidence:
+        if each.candidate.function.form is Form.ROUGHNESS and each.p_value < 1e-6 and slope > 0:
+            rough = each.candidate.function.values
+            if np.corrcoef(rough, errors)[0, 1] > 0.7:
+                return bool(rough @ errors / (rough @ rough) / spread > _COPIED_SLOPE + 2 * slope)
+    return False
+
+
+def _predicts_median(search: Search) -> bool:
+    pair, r = search.data.table.pair, search.residuals.values
+    root, centred = math.sqrt(len(r)), (r - r.mean()) / (r.std() or 1)
+    if (
+        np.sign(r.mean()) * np.mean(centred**3) < _SKEWED
+        or abs(r.mean()) * root < _MEAN_OFF * r.std()
+    ):
+        return False
+    signs = np.sign(pair.y - pair.pred)[pair.pred.argsort()]
+    return all(
+        abs(part.sum()) < _MEDIAN_OFF * 1.25 * math.sqrt(len(part))
+        for part in [signs, *np.array_split(signs, 3)]
+    )
+
+
+def remedies(look: Look, found: list[Place], limits: Limits) -> Iterator[str]:
+    search = look.search
+    data = search.data
+    columns = [
+        tuple(
+            dict.fromkeys(
+                data.column_name(j) for j in place.function.features if j != data.prediction
+            )
+        )
+        for place in found
+    ]
+    if columns[0] and search.residuals.fitted.features:
+        yield f"Give the model a term for {words.listed(columns[0])}, or check the encoding."
+    elif columns[0]:
+        yield f"Check that the model gets {words.listed(columns[0])} as it did in training, and can follow it."
+    elif not found[0].features:
+        yield "Look for a wrong unit, or a shift since the model was trained."
+    elif not data.table.features:
+        yield "Pass X= to see which feature is behind this."
+    else:
+        yield "Recalibrate the predictions, or transform y."
+    if not search.dependence.clusterings and any(columns):
+        yield "If rows are clustered or serial, say so with groups= or time=."
+    entries = [*limits.accept, *filter(None, columns)]
+    if columns[0]:
+        shown = [names[0] if len(names) == 1 else names for names in dict.fromkeys(entries)]
+        yield f"If this fault is known, pass accept={shown!r}, which still watches the other columns."
+    yield looser_limits(look, limits)
+
+
+def looser_limits(look: Look, limits: Limits) -> str:
+    worth = max(look.share, look.wild.share if look.wild else 0) * (1 - look.d2)
+    step = 10.0 ** (math.floor(math.log10(min(worth, 1e300))) - 1)
+
+    def passes(percent: int) -> bool:
+        return not decide.fails(look, replace(limits, max_missed_share=percent / 100))
+
+    enough = bisect_left(range(100), True, key=passes) / 100
+    return f"To loosen the limits, pass negligible_r2={(worth // step + 1) * step:.2g} or max_missed_share={enough:g}."

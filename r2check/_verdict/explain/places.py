@@ -1,0 +1,206 @@
+"""Say where the missed structure is, and how far off the predictions are there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from r2check._binning.data import BinnedData
+from r2check._binning.regions import Region, best_region
+from r2check._inputs.arrays import Array
+from r2check._inputs.sources import Source, add
+from r2check._inputs.tables import Table
+from r2check._losses import LogLoss, Loss, Quantile, Tweedie
+from r2check._records import Finding
+from r2check._text import plain
+from r2check._verdict.explain import words
+from r2check._verdict.noise import expected_residuals
+from r2check._verdict.probes._base import Form, TestFunction
+from r2check._verdict.select import Part, Structure
+
+_MOST_FINDINGS, _MOST_SIDES = 3, 4
+# A finding after the first must be this share of all that was missed, apart from the bias.
+_MINOR = 0.1
+# A bias is only the echo of a region that holds all of it, give or take this share.
+_ECHO = 0.35
+# From this ratio, an error reads better as "times too high".
+_TIMES_FROM = 1.4
+_FORMS = {
+    Form.BIAS: "a constant bias",
+    Form.SLOPE: "a slope in {}",
+    Form.CURVE: "a curve in {}",
+    Form.WAVE: "a wave of period {1} in {0}",
+    Form.STEP: "a step in {}",
+    Form.OFFSET: "an offset in {}",
+    Form.OFFSETS: "offsets in {}",
+    Form.PATTERN: "a pattern in {}",
+    Form.INTERACTION: "an interaction in {}",
+    Form.SLOPES_BY_LEVEL: "slopes that differ by level in {}",
+    Form.ROUGHNESS: "wrongly sized detail in {}",
+    Form.DIFFUSE: "effects of several features, most of all {}",
+}
+
+
+@dataclass(frozen=True)
+class Place:
+    """`features` are those that the region and the chart run along."""
+
+    function: TestFunction
+    share: float
+    p_value: float
+    features: tuple[int, ...]
+    region: Region
+
+
+@dataclass(frozen=True)
+class RegionTotals:
+    """A region's rows; and its weighted sums of 1, y, ŷ, and of y below or at ŷ."""
+
+    rows: int
+    weight: float
+    observed: float
+    predicted: float
+    below: float
+    covered: float
+
+    @property
+    def size(self) -> float:
+        return (self.observed - self.predicted) / self.weight
+
+
+def named(data: BinnedData, function: TestFunction) -> str:
+    names = list(dict.fromkeys(data.features[j].name for j in function.features))
+    number = data.numbers.get(function.features[0]) if function.features else None
+    period = (
+        f"{function.period / 86_400:.3g} days"
+        if number and number.is_date
+        else plain(function.period)
+    )
+    return _FORMS[function.form].format(words.listed(names or [""]), period)
+
+
+def places(data: BinnedData, structure: Structure, loss: Loss) -> list[Place]:
+    """Largest first. Parts along the same features are one place, named after the first."""
+    groups: dict[frozenset[int], list[Part]] = {}
+    for part in structure.parts:
+        groups.setdefault(frozenset(part.evidence.candidate.function.features), []).append(part)
+    y, pred, weight = data.table.pair.y, data.table.pair.pred, data.table.weights()
+    metric, residuals = weight / loss.variance(pred), expected_residuals(loss, y, pred, weight)
+    if not isinstance(loss, Quantile):  # so that no outlier chooses the region
+        noise = (y - structure.corrected) * np.sqrt(metric)
+        reach = 3 * np.sqrt(np.mean(noise**2))
+        residuals = structure.corrected - pred + noise.clip(-reach, reach) / np.sqrt(metric)
+    bias = groups.pop(frozenset(), [])
+    found = sorted(
+        (_place(data, parts, metric, residuals) for parts in groups.values()),
+        key=lambda place: -place.share,
+    )
+    if bias and found:
+        inside, errors = found[0].region.rows(data.n), metric * residuals
+        if (
+            abs(errors[~inside].sum()) < _ECHO * abs(errors.sum())
+            and 2 * metric[inside].sum() < metric.sum()
+        ):
+            found[0], bias = (
+                replace(found[0], share=found[0].share + sum(part.share for part in bias)),
+                [],
+            )
+        else:
+            centred = residuals - errors.sum() / metric.sum()
+            found = sorted(
+                (_place(data, parts, metric, centred) for parts in groups.values()),
+                key=lambda place: -place.share,
+            )
+    found = [place for place in found if place.share >= _MINOR * sum(each.share for each in found)]
+    found += [_place(data, bias, metric, residuals)] if bias else []
+    return sorted(found, key=lambda place: -place.share)[:_MOST_FINDINGS]
+
+
+def _place(data: BinnedData, parts: list[Part], metric: Array, residuals: Array) -> Place:
+    function = parts[0].evidence.candidate.function
+    features = function.features[: 1 if function.form is Form.DIFFUSE else _MOST_SIDES]
+    region = Region(())
+    if features:
+        region = best_region(data, features, np.array([metric, metric * residuals]), held_error)[0]
+    p_value = min(part.evidence.p_value for part in parts)
+    return Place(function, sum(part.share for part in parts), p_value, features, region)
+
+
+def held_error(sums: Array) -> Array:
+    """The squared error that a region's mean holds."""
+    return np.asarray(sums[1] ** 2 / np.where(sums[0] > 1e-9 * sums[0].max(), sums[0], np.inf))
+
+
+def totals_of(
+    regions: Sequence[Region], rows: Source[Table], weight_unit: float = 1.0
+) -> list[RegionTotals]:
+    each = rows.reduce(partial(_sums, regions, weight_unit), add)
+    return [RegionTotals(round(count), *sums) for count, *sums in each.tolist()]
+
+
+def _sums(regions: Sequence[Region], weight_unit: float, table: Table) -> Array:
+    found = np.zeros((len(regions), 6))
+    for sums, region in zip(found, regions, strict=True):
+        pair = table.pair.take(rows := np.flatnonzero(region.holds(table) if len(table) else []))
+        counts = np.ones(len(rows)) if table.inclusion is None else 1 / table.inclusion[rows]
+        weight = counts if pair.weight is None else counts * pair.weight / weight_unit
+        sums[:] = (
+            counts.sum(),
+            weight.sum(),
+            *(weight @ v for v in (pair.y, pair.pred, pair.y < pair.pred, pair.y <= pair.pred)),
+        )
+    return found
+
+
+def findings(
+    data: BinnedData, found: list[Place], totals: list[RegionTotals], loss: Loss, scale: float
+) -> list[Finding]:
+    """Each place's share is multiplied by `scale`."""
+    is_positive = data.table.pair.y.min() >= 0
+    results = []
+    for place, total in zip(found, totals, strict=True):
+        what, share = named(data, place.function), min(place.share * scale, 1.0)
+        spot = f"where {words.where(place.region)}" if place.features else "on average"
+        message = (
+            f"{what[0].upper()}{what[1:]} ({percent(share)} of {words.error_of(loss)}): {spot} "
+            f"({words.rows(total.rows)}), {how_far_off(total, loss, is_positive)}."
+        )
+        names = tuple(dict.fromkeys(map(data.column_name, place.function.features)))
+        results.append(
+            Finding(
+                "structure",
+                message,
+                names,
+                share,
+                words.where(place.region),
+                total.size,
+                place.p_value,
+                total.rows,
+            )
+        )
+    return results
+
+
+def percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.0095 else f"{plain(100 * share, 1)}%"
+
+
+def how_far_off(total: RegionTotals, loss: Loss, is_positive: bool) -> str:
+    if isinstance(loss, Quantile):
+        # Ties count in whichever way speaks for the model.
+        covered = min(max(loss.q, total.below / total.weight), total.covered / total.weight)
+        bound = "the median" if loss.q == 0.5 else f"the {100 * loss.q:g}% bound"
+        return f"{bound} covers {covered:.0%}"
+    if isinstance(loss, LogLoss) or loss == Tweedie(1):
+        observed, predicted = (
+            f"{v:,.0f}" if 100 < v < 1e15 else plain(v) for v in (total.observed, total.predicted)
+        )
+        return f"{observed} observed against {predicted} predicted"
+    side, size = "low" if total.size > 0 else "high", plain(abs(total.size))
+    if not (is_positive and min(total.observed, total.predicted) > 0):
+        return f"predictions are too {side} by {size}"
+    ratio = max(total.predicted / total.observed, total.observed / total.predicted)
+    if ratio >= _TIMES_FROM:
+        return f"predictions are {plain(ratio, 2)} times too {side}, by {size}"
+    return f"predictions are too {side} by {size} ({percent(abs(total.predicted / total.observed - 1))})"

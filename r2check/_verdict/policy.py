@@ -1,0 +1,163 @@
+"""Every statistical threshold of the verdict with its reason, and how alpha is spent.
+
+The values were set on the simulations in benchmarks/. A probe's own file says only what it looks
+at and how much work it may do.
+"""
+
+# --- How alpha is spent --------------------------------------------------------------------------
+# A test's level is the product of its shares in the three tables, each of which sums to 1.
+
+# If a few rows are gross outliers, the search runs again without them.
+LOOKS = {"all rows": 0.9, "without outliers": 0.1}
+# If rows fall into few groups, what varies within them is tested within them.
+STRATA = {"overall": 0.5, "within groups": 0.5}
+# Between the probes. The first three shares are fixed, so that more columns never hide a gross
+# fault. The others divide the rest between those that apply. They move power, never validity.
+FIXED_SHARES = {"calibration": 0.22, "recalibration": 0.03, "wild predictions": 0.02}
+PROBE_SHARES = {
+    "roughness": 0.06,
+    "additive": 0.06,
+    "polynomial": 0.18,
+    "bends": 0.02,
+    "curve": 0.06,
+    "range": 0.07,
+    "jagged": 0.005,
+    "wave": 0.04,
+    "one level": 0.04,
+    "all levels": 0.045,
+    "slopes by level": 0.015,
+    "product": 0.09,
+    "products": 0.015,
+    "triple product": 0.015,
+    "corner": 0.02,
+    "surface": 0.01,
+    "one cell": 0.005,
+    "all cells": 0.005,
+}
+# Of a probe that looks along one feature at a time, the prediction keeps this part.
+PREDICTION_SHARE = 0.2
+
+# --- What can be judged --------------------------------------------------------------------------
+
+LEAST_ROWS = 8
+# A target that differs from its commonest value on fewer rows than this cannot show structure.
+LEAST_INFORMATIVE_ROWS = 4
+# Residuals below this share of y's ordinary spread are a solver's rounding.
+EXACT_SPREAD = 3e-5
+# Residuals this nearly orthogonal to a feature were fitted on it, on these very rows.
+ORTHOGONAL = 1e-7
+
+# --- The model of the noise ----------------------------------------------------------------------
+
+# With fewer rows, a fitted scale is mostly noise.
+LEAST_ROWS_FOR_SCALE = 40
+# The scale is fitted to log(|r| + this share of the mean |r|), so that no row is trusted without
+# limit. That flattens the fit, which the power undoes.
+QUIET, SCALE_POWER = 0.2, 1.2
+# The log of the prior odds against a scale that varies.
+SCALE_DOUBT = 2.0
+# Before the data are seen, a feature changes the log of the scale by about this much; and so do
+# the prediction's rank, its distance from the middle, and the log of its value.
+FEATURE_EFFECT, PREDICTION_EFFECTS = 0.06, (0.4, 0.1, 0.4)
+# A row's variance under its loss counts as at least this share of the mean variance.
+LEAST_VARIANCE = 0.1
+# No event counts as less likely than this share of the variance of a 0/1 target.
+LEAST_CHANCE = 0.02
+# Weights that correlate with the residuals by this many standard errors follow the outcome.
+WEIGHTS_FOLLOW_OUTCOME = 2.5
+# Weights count as precisions unless the log likelihood of importances is this much higher.
+IMPORTANCE_EVIDENCE = 4.0
+
+# --- The screen ----------------------------------------------------------------------------------
+
+# The screen cuts residuals off at this many standard deviations on 200 rows, and further out on
+# more, so that single rows do not fill its list. The tests see them whole.
+SCREEN_CUT = 4.0
+# A lead is tested if its p-value, over its level, is below this.
+WORTH_TESTING = 0.3
+# A test function must rest on about two rows, or it is only an outlier.
+LEAST_SUPPORT = 1.9
+# A family of test functions must leave this share of the rows to estimate the noise.
+LEAST_SPARE = 0.3
+
+# --- The score test ------------------------------------------------------------------------------
+
+# The rows on which a test function rests may be louder than the rest by these ratios of variance,
+# each with this part of the last one's prior.
+LOUDER_BY, LOUDER_DECAY = (0.7, 2, 6, 18, 54, 200, 2000), 0.7
+# Or one influential row may be, by these ratios, with this prior for a row of leverage 1.
+ONE_LOUDER_BY, ONE_LOUDER_PRIOR = (30.0, 1e3, 1e5), 3.0
+# The prior odds of any of that, against equal noise: a floor, plus (so many rows / n)³, since few
+# rows cannot show it. They rise as this power of the test function's kurtosis, since far and rare
+# rows are more often loud.
+LOUDER_ODDS, FEW_ROWS, KURTOSIS_POWER = 0.001, 7, 1.5
+# The skewness assumed of noise whose long tail has not shown up; and for a test of the bias, the
+# most fragile of all, that and this much more over n. What has shown up counts up to the last.
+ASSUMED_SKEW, ASSUMED_SKEW_OF_BIAS, MOST_SKEW = 0.7, (1.2, 10), 3.0
+# The prior chance that a test function rests on rows with a hidden tail of their own.
+HIDDEN_TAIL_CHANCE = 0.25
+# Errors that support a finding are also tried cut off at this multiple of their mean, which can
+# only lower the statistic. That second try counts as this many tests.
+SUPPORT_CUT, CUT_PENALTY = 1.5, 6.0
+# Residuals with a kurtosis under this are nearly ± one size. A function that matches their signs
+# fits almost exactly, and yet is no more surprising than that run of coin tosses.
+TWO_VALUED = 1.3
+
+# --- Dependent rows ------------------------------------------------------------------------------
+
+# Groups are few if there are at most this many times √n. With more, taking out their means would
+# bias the test of a lagged feature (Nickell, 1981), and is not needed.
+FEW_GROUPS = 2.0
+# The skewness assumed of a group's effect.
+GROUP_SKEW = 0.7
+# An autocorrelation is taken this many standard errors above its estimate.
+CAUTION = 1.5
+# A longer lag sets the rate of decay if it stands this many standard errors above the first's.
+LONG_MEMORY = 1.5
+# Memory is taken to last at most this many times the longest lag at which it shows.
+MEMORY_REACH = 4
+# An autoregression's order is chosen by this penalty a lag, within these limits.
+LAG_PENALTY, MOST_LAGS, MOMENTS_PER_LAG = 2.0, 10, 10
+# Its likelihood ratio runs high by about this much times the squared autocorrelation.
+BARTLETT = 2.0
+
+# --- Outliers and wild predictions ---------------------------------------------------------------
+
+# Outliers are this many RMSEs of the other rows out, and at most this share of the rows.
+OUTLYING, MOST_OUTLIERS = 5.0, 0.05
+# They dominate if they hold this share of the squared error.
+DOMINATING = 0.25
+# Errors this many times the next are faulty rows. Without such a gap they may be the noise's own
+# long tail, and cutting that off would leave a bias.
+GAP = 3.0
+# A bias that is this many times what the outliers would cause in a refit is put down to them.
+CAUSED_BY_OUTLIERS = 0.25, 2.0
+# A tail is extrapolated from this many of its most extreme values, among at least so many rows.
+TAIL_VALUES, LEAST_ROWS_FOR_TAIL = 6, 30
+
+# --- Measuring and deciding ----------------------------------------------------------------------
+
+# Once something is significant, other test functions are measured from this adjusted p-value.
+WORTH_MEASURING = 0.1
+# The search repeats on what is left while a round removes this share, up to so many times.
+WORTH_REPEATING, MOST_ROUNDS = 0.2, 3
+# A share fails if it could be above its limit, and is surely above this part of it. Between the
+# two lies a zone where either verdict is fair, which keeps a tiny misfit from failing by luck.
+SURELY = 0.2
+# Structure is also material from this many times the limit, as a share of the R² within reach or
+# of a total that is never negative. It must surely be above this part of that.
+AGAINST_SIGNAL, SURELY_AGAINST_SIGNAL = 2.0, 0.5
+# Without min_r2, predictions must correlate with y at this one-sided level.
+SKILL_ALPHA = 0.05
+# A miscalibration of this share is inconclusive if independent rows would confirm it, and there
+# are fewer than this many independent pieces of evidence.
+INCONCLUSIVE_SHARE, LITTLE_EVIDENCE = 0.4, 12.0
+# A fault is "detectable" if it is caught this often. The rest say at what part of alpha a typical
+# fault is tested, and what the guards cost it in rows and in its statistic.
+POWER, TYPICAL_LEVEL, ROWS_LOST, SHAPE_LOSS = 0.8, 0.05, 8, 1.15
+# A pass that could have missed a fault of this share is not called a good fit.
+WEAK_PASS = 0.3
+# An interval may miss this many times its share of rows before that is material.
+COVERAGE_SLACK = 1.1
+# How `assert_coverage` spends alpha.
+COVERAGE_SHARES = {"all rows": 0.3, "one feature": 0.6, "two features": 0.1}

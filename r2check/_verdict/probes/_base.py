@@ -1,0 +1,234 @@
+"""What a probe is given and what it gives back, and the algebra that probes share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cache, cached_property
+
+import numpy as np
+
+from r2check._binning.data import BinnedData, cell_sums
+from r2check._inputs.arrays import Array
+from r2check._verdict import policy
+
+# Keeps a Gram matrix of aliased functions positive definite without hiding a real one.
+_RIDGE = 1e-10
+
+
+class Form(Enum):
+    """What a test function looks like, for the message."""
+
+    BIAS = auto()
+    SLOPE = auto()
+    CURVE = auto()
+    WAVE = auto()
+    STEP = auto()
+    OFFSET = auto()
+    OFFSETS = auto()
+    PATTERN = auto()
+    INTERACTION = auto()
+    SLOPES_BY_LEVEL = auto()
+    ROUGHNESS = auto()
+    DIFFUSE = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class TestFunction:
+    """A function of the rows that the residuals may follow.
+
+    `dof` is the dimension of the family that it was fitted within, and its test pays for all of
+    them. If the fit was shrunken, its t² counts `discount` times. `leverage` is each row's
+    influence on that fit, where that is far from even.
+    """
+
+    __test__ = False
+
+    form: Form
+    features: tuple[int, ...]
+    values: Array
+    dof: float = 1
+    discount: float = 1.0
+    leverage: Array | None = None
+    period: float = 0.0
+
+    @property
+    def is_centred(self) -> bool:
+        return self.form is not Form.BIAS
+
+
+@dataclass(frozen=True)
+class Leads:
+    """`gain` holds the score statistic of each test, about χ² on `dof` for a right model.
+
+    `prior` is each test's part of the probe's share of alpha. `build` takes a flat position.
+    """
+
+    gain: Array
+    dof: Array | float
+    prior: Array | float
+    build: Callable[[int], TestFunction]
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """A function g has the statistic Σg·score, with variance Σg²·weight.
+
+    `score` is centred, and `uncentred`, which is there if a bias is possible, is not. Weights have a mean of 1, and None means all 1.
+    A function in the units of y must be divided by `scale`. The model itself fitted a slope
+    along the features in `fitted`.
+    """
+
+    data: BinnedData
+    score: Array
+    uncentred: Array | None
+    weight: Array | None
+    scale: Array
+    fitted: frozenset[int]
+
+    def weighted(self, values: Array) -> Array:
+        return values if self.weight is None else values * self.weight.astype(values.dtype)
+
+    def totals(self, codes: Array, size: int) -> "Totals":
+        return Totals(cell_sums(codes, size, self.weight), cell_sums(codes, size, self.score))
+
+    @cached_property
+    def by_code(self) -> list["Totals"]:
+        """For each feature, at each of its levels or values."""
+        return [
+            Totals(1.0 * f.counts, cell_sums(f.codes, f.size, self.score))
+            if self.weight is None
+            else self.totals(f.codes, f.size)
+            for f in self.data.features
+        ]
+
+    @cached_property
+    def by_cell(self) -> "Totals":
+        """A row for each ordered feature, without its missing values."""
+        size = self.data.cells + 1
+        each = [(number.cell_of, self.by_code[j]) for j, number in self.data.numbers.items()]
+        weight = np.array([cell_sums(cell_of, size, totals.weight) for cell_of, totals in each])
+        score = np.array([cell_sums(cell_of, size, totals.score) for cell_of, totals in each])
+        return Totals(weight[:, :-1], score[:, :-1])
+
+    def priors(self, features: Sequence[int]) -> Array:
+        """Many faults show along the prediction, so it keeps its part however many features come."""
+        count = len(features)
+        if count * policy.PREDICTION_SHARE <= 1 or features[0] != self.data.prediction:
+            return np.full(count, 1 / max(count, 1))
+        return np.append(
+            policy.PREDICTION_SHARE, np.full(count - 1, (1 - policy.PREDICTION_SHARE) / (count - 1))
+        )
+
+    def gains_of(self, functions: Array) -> Array:
+        """Of each row, once it is centred."""
+        weighted = self.weighted(functions)
+        spread = np.vecdot(weighted, functions) - weighted.sum(axis=-1) ** 2 / self.data.n
+        return np.asarray((functions @ self.score) ** 2 / np.maximum(spread, 1e-9))
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Sums of the weights and of the scores within cells, which run along the last axis."""
+
+    weight: Array
+    score: Array
+
+    @property
+    def means(self) -> Array:
+        return np.asarray(self.score / np.where(self.weight > 0, self.weight, np.inf))
+
+    def contrasts(self, n: int) -> Array:
+        """The gain of an offset in each cell alone."""
+        spread = self.weight * (1 - self.weight / n)
+        return np.asarray(self.score**2 / np.where(spread > policy.LEAST_SUPPORT, spread, np.inf))
+
+    def between(self) -> tuple[Array, Array]:
+        """The analysis of variance: its gain and degrees of freedom. One row says nothing."""
+        usable = self.weight > policy.LEAST_SUPPORT
+        dof = usable.sum(axis=-1) - (usable == (self.weight > 0)).all(axis=-1)
+        return np.vecdot(self.score, self.means * usable), np.maximum(dof, 1)
+
+
+def cell_means(form: Form, features: tuple[int, ...], codes: Array, scores: Scores) -> TestFunction:
+    totals = scores.totals(codes, 0)
+    inverse = np.where(totals.weight > policy.LEAST_SUPPORT, 1 / np.maximum(totals.weight, 1), 0)
+    values, dof = (totals.score * inverse)[codes], int(totals.between()[1])
+    return TestFunction(
+        form, features, values, dof, leverage=scores.weighted(inverse[codes]) * (1 - 1 / dof)
+    )
+
+
+def best_of(gains: Array, prior: Array | float) -> tuple[Array, Array, Array]:
+    """Of each row of overlapping one-dimensional tests: the best, its gain, and its prior.
+
+    Near-equal neighbours would each count in the harmonic mean of the p-values, so the best
+    inherits from each its prior times the ratio of their p-values.
+    """
+    best = gains.round(7).argmax(axis=-1)
+    top = gains.max(axis=-1)
+    ratios = np.exp(((gains - top[..., None]) / 2).astype(np.float32).clip(-30))
+    return best, top, (ratios * prior).sum(axis=-1)
+
+
+def stepwise_gains(gram: Array, moment: Array) -> Array:
+    """For each Gram matrix, what each function adds to those before it, after the constant."""
+    count, size = moment.shape
+    bordered = np.zeros((count, size + 1, size + 1))
+    bordered[:, :size, :size] = gram
+    diagonal = bordered.reshape(count, -1)[:, : -1 : size + 2]
+    diagonal += _RIDGE * (diagonal + diagonal[:, :1] + 1)
+    bordered[:, size, :size] = moment  # only the lower triangle is read
+    bordered[:, size, size] = 1e200
+    return np.asarray(np.linalg.cholesky(bordered)[:, size, 1:size] ** 2)
+
+
+def best_fit(gram: Array, moment: Array) -> Array:
+    return np.asarray(
+        np.linalg.solve(gram + np.diag(_RIDGE * (gram.diagonal() + gram[0, 0] + 1)), moment)
+    )
+
+
+@dataclass(frozen=True)
+class Ridge:
+    """The variance-component score test of many small effects (Goeman et al., 2006).
+
+    Q = r′Hr for the ridge hat matrix H is matched to a χ² by its first three cumulants.
+    `inverse` is (F′WF + penalty)⁻¹ for the centred basis F, which has a function in each row.
+    """
+
+    basis: Array
+    inverse: Array
+    coef: Array
+    gain: float
+    dof: float
+
+    @staticmethod
+    def of(basis: Array, scores: Scores, penalty: float) -> "Ridge":
+        basis = basis - scores.weighted(basis).mean(axis=1)[:, None]
+        gram = (basis @ (basis if scores.weight is None else scores.weighted(basis)).T).astype(
+            float
+        )
+        inverse = np.linalg.inv(gram + penalty * np.eye(len(gram)))
+        moment = (basis @ scores.score.astype(basis.dtype)).astype(float)
+        hat = inverse @ gram
+        square = hat @ hat
+        first, second, third = (
+            np.trace(hat),
+            max(np.trace(square), 1e-30),
+            max(np.vdot(square, hat.T), 1e-45),
+        )
+        coef, dof = inverse @ moment, max(second**3 / third**2, 1.0)
+        return Ridge(
+            basis, inverse, coef, max(dof + (moment @ coef - first) * np.sqrt(dof / second), 0), dof
+        )
+
+    def function(self, form: Form, features: tuple[int, ...], scores: Scores) -> TestFunction:
+        values = (self.coef.astype(self.basis.dtype) @ self.basis).astype(float)
+        discount = min(self.gain / max(float(scores.gains_of(values)), 1e-9), 1.0)
+        return TestFunction(form, features, values, self.dof, discount)
+
+
+@cache
+def cosines(cells: int, count: int) -> Array:
+    """cos(kπu) at the middle of each cell, for k below `count`."""
+    return np.asarray(np.cos(np.pi * np.outer(np.arange(0.5, cells) / cells, np.arange(count))))

@@ -1,0 +1,67 @@
+"""Small effects of many features at once; and the part of the prediction that they cannot make.
+
+A model that overfits, or jumps in one segment, leaves that in its predictions. What an additive
+fit to the predictions leaves over is then a test function that costs no search.
+"""
+
+import numpy as np
+
+from r2check._inputs.arrays import Array
+from r2check._verdict.probes._base import Form, Leads, Ridge, Scores, TestFunction
+
+_LEAST_ROWS, _MOST_FEATURES, _MOST_LEVELS, _ROWS_PER_LEVEL = 30, 48, 25, 4
+# With more rows, each feature's own test has power to spare.
+_MOST_ROWS = 50_000
+# The ridge penalty is this many rows, and this share of them.
+_PENALTY = 100, 0.3
+_MOST_NAMED, _NAMED_FROM = 3, 0.3
+
+
+def propose(scores: Scores) -> dict[str, Leads]:
+    data = scores.data
+    inputs = data.leading(data.inputs, _MOST_FEATURES)
+    if len(set(inputs) - scores.fitted) < 2 or not _LEAST_ROWS <= data.n <= _MOST_ROWS:
+        return {}
+    blocks = {j: _basis(scores, j) for j in inputs}
+    owner = np.repeat(inputs, [len(block) for block in blocks.values()])
+    level = data.z[:1].clip(-6, 6).astype(np.float32) * (data.prediction is not None)
+    ridge = Ridge.of(
+        np.vstack([*blocks.values(), level]), scores, _PENALTY[0] + _PENALTY[1] * data.n
+    )
+
+    def additive(_: int) -> TestFunction:
+        sizes = np.bincount(owner, ridge.coef[:-1] ** 2).round(12)
+        order = np.argsort(-sizes, kind="stable")[:_MOST_NAMED]
+        named = order[sizes[order] >= _NAMED_FROM * sizes.max()]
+        return ridge.function(Form.DIFFUSE, tuple(named.tolist()), scores)
+
+    found = {"additive": Leads(np.array([ridge.gain]), ridge.dof, 1.0, additive)}
+    if data.prediction is not None and (rough := _roughness(scores, ridge.basis[:-1])).size:
+        found["roughness"] = Leads(
+            scores.gains_of(rough),
+            1,
+            1 / len(rough),
+            lambda k: TestFunction(Form.ROUGHNESS, (0,), rough[k]),
+        )
+    return found
+
+
+def _basis(scores: Scores, j: int) -> Array:
+    data, feature = scores.data, scores.data.features[j]
+    if j in data.scored:
+        z = data.normal_scores[j].clip(-4, 4)
+        return np.array([z, (z * z - 1) / 2.5] if feature.size > 2 else [z])
+    levels = np.flatnonzero(feature.counts[:_MOST_LEVELS] >= _ROWS_PER_LEVEL)
+    size = (feature.counts[levels] / data.n) ** -0.25
+    return np.asarray((feature.codes == levels[:, None]) * size[:, None].astype(np.float32))
+
+
+def _roughness(scores: Scores, basis: Array) -> Array:
+    """On the scale of the prediction, and on that of its ranks, where effects may add up better."""
+    data = scores.data
+    targets = np.array([data.z[0].clip(-6, 6), data.normal_scores[0]])
+    gram = (basis @ basis.T).astype(float)
+    coef = np.linalg.solve(gram + 3 * np.eye(len(gram)), basis @ targets.T.astype(np.float32))
+    rough = targets - coef.T.astype(np.float32) @ basis
+    rough[0] /= scores.scale / scores.scale.mean()
+    return np.asarray(rough)

@@ -1,0 +1,108 @@
+"""The cheap screen: every probe, scored as if the standardised noise were normal."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from r2check._binning.data import BinnedData
+from r2check._inputs.arrays import Array
+from r2check._verdict import policy
+from r2check._verdict.noise import Residuals
+from r2check._verdict.nuisance import Nuisance
+from r2check._verdict.probes import PROBES
+from r2check._verdict.probes._base import Leads, Scores, TestFunction
+
+# How many test functions go on to be tested row by row: in all, and of one probe.
+_MOST, _MOST_OF_A_PROBE = 10, 3
+# Dependent noise looks like structure to the screen, so more are tested; and more can be afforded.
+_MORE_IF_DEPENDENT = 3
+# The best lead is always tested, so that a pass can name it, unless it has no level at all.
+_HOPELESS = 50
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """`level` is the test's share of alpha, and `probe` its name in the table of shares."""
+
+    function: TestFunction
+    probe: str
+    level: float
+
+
+def screen(
+    data: BinnedData,
+    residuals: Residuals,
+    nuisance: Nuisance,
+    level: float,
+    is_dependent: bool = False,
+    accepted: tuple[frozenset[int], ...] = (),
+) -> list[Candidate]:
+    """The promising test functions, best first, apart from those in `accepted` columns."""
+    scores, spare = (
+        _scores(data, residuals, nuisance),
+        data.n - nuisance.rank - nuisance.allows_bias,
+    )
+    found = {
+        name: leads for probe in PROBES for name, leads in probe(scores).items() if leads.gain.size
+    }
+    shares = _shares(found)
+    most = _MORE_IF_DEPENDENT if is_dependent else 1
+    ranked = []
+    for name, leads in found.items():
+        gain, dof, levels = (
+            v.ravel()
+            for v in np.broadcast_arrays(leads.gain, leads.dof, level * shares[name] * leads.prior)
+        )
+        # The likelihood ratio, which on few rows is much more than the score statistic.
+        deviance = -np.maximum(spare - dof / 2, 1) * np.log(np.maximum(1 - gain / data.n, 1e-12))
+        merit = (np.log(levels + 1e-300) - log_tail(deviance, dof)).round(5)
+        merit[dof > (1 - policy.LEAST_SPARE) * spare] = -np.inf
+        for k in np.argsort(-merit, kind="stable")[: 2 * most * _MOST_OF_A_PROBE].tolist():
+            ranked.append((-merit[k], name, k, levels.item(k)))
+    candidates, taken = list[Candidate](), Counter[str]()
+    for rank, name, k, its_level in sorted(ranked):
+        if rank > (np.log(policy.WORTH_TESTING) if candidates else _HOPELESS):
+            break
+        is_flexible = name not in policy.FIXED_SHARES
+        if taken[name] < most * _MOST_OF_A_PROBE and taken[""] * is_flexible < most * _MOST:
+            function = found[name].build(k)
+            columns = {data.features[j].position for j in function.features} - {0}
+            if not any(columns and columns <= known for known in accepted):
+                candidates.append(Candidate(function, name, its_level))
+                taken.update([name, *[""] * is_flexible])
+    return candidates
+
+
+def _shares(found: dict[str, Leads]) -> dict[str, float]:
+    """What the fixed shares leave, or do not use, goes to the other probes that apply."""
+    fixed = {name: policy.FIXED_SHARES[name] for name in found if name in policy.FIXED_SHARES}
+    used = sum(share * np.sum(found[name].prior) for name, share in fixed.items())
+    others = {name: policy.PROBE_SHARES[name] for name in found if name not in fixed}
+    rest = (1 - used - policy.FIXED_SHARES["wild predictions"]) / (sum(others.values()) or 1)
+    return fixed | {name: share * rest for name, share in others.items()}
+
+
+def _scores(data: BinnedData, residuals: Residuals, nuisance: Nuisance) -> Scores:
+    values = nuisance.removed_from(residuals.values[None], False)[0]
+    centred = values - (values @ nuisance.constant) * nuisance.constant
+    reach = policy.SCREEN_CUT * max(data.n / 200, 1) ** 0.25 * np.sqrt(centred @ centred / data.n)
+    cut = nuisance.removed_from(centred.clip(-reach, reach)[None])[0]
+    unit = np.sqrt(cut @ cut / data.n) or 1.0
+    design = residuals.design
+    whole = design * values / (np.sqrt(values @ values / data.n) or 1.0)
+    return Scores(
+        data,
+        design * cut / unit,
+        whole if nuisance.allows_bias else None,
+        design**2 if np.ptp(design) else None,
+        residuals.scale,
+        residuals.fitted.features,
+    )
+
+
+def log_tail(statistic: Array, dof: Array) -> Array:
+    """About the log of χ²'s upper tail, which itself would underflow (Inglot, 2010)."""
+    x = np.maximum(statistic, dof)
+    exponent = x - dof - (dof - 2) * np.log(x / dof) + np.log(np.pi * dof)
+    return np.asarray(np.minimum(np.log(x / (x - dof + 2)) - exponent / 2, 0) * (statistic > dof))

@@ -1,0 +1,151 @@
+"""Add up confirmed test functions by forward selection, and measure their share of the loss."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from r2check._binning.data import BinnedData
+from r2check._inputs.arrays import Array
+from r2check._losses import Loss
+from r2check._verdict import policy
+from r2check._verdict.noise import Residuals, expected_residuals
+from r2check._verdict.score_test import Evidence
+
+# Where several fit almost equally, prefer a simple function, and a feature to the prediction.
+_PER_EXTRA_FEATURE, _IF_FITTED, _IF_PREDICTION = 0.93, 0.92, 0.9
+_LEAST_GAIN = 2e-5
+
+
+@dataclass(frozen=True)
+class Part:
+    """`gain` is what it removes of the standardised squared error, and `optimism` the noise in that."""
+
+    evidence: Evidence
+    gain: float
+    optimism: float
+    variance: float
+    share: float = 0.0
+
+
+@dataclass(frozen=True)
+class Structure:
+    """`share` of the loss is predictable, between `low` and `high` at the verdict's level.
+
+    `cautious` is one standard error below it. `corrected` holds the predictions with the missed structure added.
+    """
+
+    parts: tuple[Part, ...]
+    share: float
+    low: float
+    high: float
+    cautious: float
+    corrected: Array
+
+
+def forward_selection(
+    data: BinnedData,
+    residuals: Residuals,
+    evidence: Sequence[Evidence],
+    before: Sequence[Part] = (),
+) -> list[Part]:
+    """The parts that are worth adding: whose gain is more than so wide a search finds in noise."""
+    evidence = [
+        e
+        for e in evidence
+        if e.p_value < policy.WORTH_MEASURING or (e.p < 0.01 and e.candidate.level > 0.01)
+    ]
+    rows = np.array(
+        [
+            *(part.evidence.direction for part in before),
+            *(e.direction for e in evidence),
+            residuals.values,
+        ]
+    )
+    gram, parts = rows @ rows.T, []
+    for k in range(len(before)):
+        _sweep(gram, k)
+    gram = gram[len(before) :, len(before) :]
+    left = [max(gram[-1, -1] - e.statistic**2, 1e-9) for e in evidence]
+    while True:
+        options = []
+        for k, each in enumerate(evidence):
+            if gram[k, k] > 1e-6:
+                gain = gram[k, -1] ** 2 / gram[k, k]
+                # The variance was measured with only this function removed.
+                variance = each.variance * min(max(gram[-1, -1] - gain, 1e-9) / left[k], 1)
+                function = each.candidate.function
+                price = function.dof / function.discount - 1 - 2 * math.log(each.candidate.level)
+                merit = _preference(data, each) * (gain - price * variance * function.is_centred)
+                options.append(
+                    (round(merit, 5), -k, Part(each, gain, function.dof * variance, variance))
+                )
+        merit, place, part = max(options, key=lambda option: option[:2], default=(0, 0, None))
+        if not part or merit <= 0 or part.gain - part.optimism < _LEAST_GAIN * data.n:
+            return parts
+        parts.append(part)
+        _sweep(gram, -place)
+
+
+def _sweep(gram: Array, k: int) -> None:
+    if gram[k, k] > 1e-9:
+        gram -= np.outer(gram[k], gram[k] / gram[k, k])
+
+
+def _preference(data: BinnedData, evidence: Evidence) -> float:
+    function = evidence.candidate.function
+    preference = _PER_EXTRA_FEATURE ** min(max(len(function.features) - 1, 0), 3)
+    preference *= _IF_FITTED if function.dof > 2 else 1
+    return preference * (_IF_PREDICTION if data.prediction in function.features else 1)
+
+
+def explained(residuals: Residuals, parts: Sequence[Part]) -> Array:
+    """Each part's fit to the standardised residuals beyond those before it, a row each."""
+    root = np.sqrt(residuals.mass)
+    basis = np.linalg.qr(np.array([part.evidence.direction * root for part in parts]).T)[0].T
+    return np.asarray((basis @ (residuals.values / root))[:, None] * basis / root)
+
+
+def measured(
+    data: BinnedData, residuals: Residuals, parts: Sequence[Part], loss: Loss, alpha: float
+) -> Structure:
+    """The parts were fitted with the loud rows weighted down. Their share is of the loss itself."""
+    y, pred, weight = data.table.pair.y, data.table.pair.pred, data.table.weights()
+    variance = loss.variance(pred)
+    metric, pieces = (
+        weight / variance,
+        explained(residuals, parts) * (residuals.scale / residuals.design),
+    )
+    if len(residuals.fitted.directions):  # a refit would move along these too
+        fitted = residuals.fitted.directions * (residuals.scale / residuals.design)
+        fitted = fitted / np.sqrt(fitted**2 @ metric)[:, None]
+        pieces -= (
+            np.linalg.lstsq(fitted * metric @ fitted.T, fitted * metric @ pieces.T, 1e-11)[0].T
+            @ fitted
+        )
+    missed = pieces.sum(axis=0)
+    missed *= _slope_in_own_metric(missed, expected_residuals(loss, y, pred, weight), metric)
+    corrected = loss.corrected(y, pred, missed, weight)
+    signal = np.array([1 - part.optimism / part.gain for part in parts])
+    sizes = np.maximum(np.diff(pieces.cumsum(axis=0) ** 2 @ metric, prepend=0), 0) + 1e-300
+    fitted_share = loss.gain(y, pred, corrected, weight) / (weight @ loss.values(y, pred))
+    shares = min(max(fitted_share, 0), 1) * signal * sizes / sizes.sum()
+    share = float(shares.sum())
+    error = 1 / math.sqrt(sum((part.gain - part.optimism) / part.variance for part in parts))
+    low, high, cautious = (
+        min(share * max(1 + z * error, 0) ** 2, 1) for z in (ndtri(alpha), -ndtri(alpha), -1)
+    )
+    parts = tuple(
+        replace(part, share=its) for part, its in zip(parts, shares.tolist(), strict=True)
+    )
+    return Structure(parts, share, low, high, cautious, corrected)
+
+
+def _slope_in_own_metric(missed: Array, residuals: Array, metric: Array) -> float:
+    """1, unless the loud rows show by more than a standard error that the fit is too large or small."""
+    size = metric @ missed**2 + 1e-300
+    slope = (metric * missed) @ residuals / size
+    error = np.linalg.norm(metric * missed * (residuals - slope * missed)) / size
+    return float(max(min(max(1, slope - error), slope + error), 0))
