@@ -46,7 +46,7 @@ def reports(name, n, draws):
 
 def in_parallel(function, jobs):
     with ProcessPoolExecutor(initializer=threadpool_limits, initargs=(1,)) as pool:
-        return list(pool.map(function, *zip(*jobs, strict=True)))
+        return list(pool.map(function, *zip(*jobs, strict=True), chunksize=1 + len(jobs) // 200))
 
 
 def _cell(name, n, draws):

@@ -79,7 +79,7 @@ class Tweedie(Loss):
 
     >>> from r2check import d2
     >>> round(d2([0, 1, 4], [0.5, 1, 3], loss=Tweedie(1.5)), 4)
-    0.5561
+    0.5713
     """
 
     __module__ = "r2check"

@@ -27,7 +27,8 @@ def plain(value: float, digits: int = 3) -> str:
     rounded = float(f"{value:.{digits}g}")
     if not 1e-5 <= abs(rounded) < 1e15:
         return f"{rounded + 0.0:.{digits}g}"
-    text = f"{rounded:,.{max(digits - 1 - math.floor(math.log10(abs(rounded))), 0)}f}"
+    decimals = max(digits - 1 - math.floor(math.log10(abs(rounded))), 0)
+    text = f"{rounded:{'' if rounded % 1 and abs(rounded) < 1e4 else ','}.{decimals}f}"
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 

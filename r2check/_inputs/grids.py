@@ -37,22 +37,27 @@ class _Cells:
 
     def flat(self, value: Any, name: str) -> Any:
         if isinstance(value, Mapping):  # a Dataset is one too
-            return {label: self.flat(column, name) for label, column in value.items()}
-        if not isinstance(value, xr.DataArray):
-            return self._unlabelled(value, name)
+            return {label: self._column(column, name) for label, column in value.items()}
+        if name not in _TABLES or not isinstance(value, xr.DataArray):
+            return self._column(value, name)
         extra = [dim for dim in value.dims if dim not in self.grid.dims]
-        if name in _TABLES and len(extra) == 1 and value.ndim > 1:
+        if len(extra) == 1 and value.ndim > 1:
             labels = value[extra[0]].to_numpy().tolist()
             columns = (value.isel({extra[0]: k}, drop=True) for k in range(len(labels)))
             return self.flat(dict(zip(labels, columns, strict=True)), name)
-        if extra or (value.ndim < self.grid.ndim and name not in _BROADCAST):
+        cells = self._column(value, name)
+        return cells if value.name is None else {value.name: cells}
+
+    def _column(self, value: Any, name: str) -> Any:
+        if not isinstance(value, xr.DataArray):
+            return self._unlabelled(value, name)
+        if set(value.dims) - set(self.grid.dims) or (value.ndim < self.grid.ndim and name not in _BROADCAST):
             raise ValueError(
                 f"{name} has the dimensions {value.dims}, but {self.name} has {self.grid.dims}. "
                 f"Rename them to match, or pass {name}.broadcast_like({self.name})."
             )
         self._require_same_coordinates(value, name)
-        cells = self._spread(value.variable)
-        return {value.name: cells} if name in _TABLES and value.name is not None else cells
+        return self._spread(value.variable)
 
     def coordinates(self, arguments: dict[str, Any]) -> dict[Any, Any]:
         """Those that vary, apart from any that are given as features, groups or time."""

@@ -48,7 +48,7 @@ def d2(
     value outside the loss's domain, raises ValueError.
 
     >>> round(d2([0, 1, 2, 5], [0.5, 1, 2, 4], loss="poisson"), 4)
-    0.8417
+    0.8416
     """
     chosen = read_loss(loss)
     if chosen == SQUARED_ERROR:

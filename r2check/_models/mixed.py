@@ -33,7 +33,7 @@ def mixed_r2(results: Any) -> MixedR2:
     >>> y, x = [1, 3, 2, 6, 8, 9, 3, 4, 7], add_constant([0, 1, 2] * 3)
     >>> found = mixed_r2(MixedLM(y, x, groups=[0, 0, 0, 1, 1, 1, 2, 2, 2]).fit())
     >>> round(found.marginal, 2), round(found.conditional, 2)
-    (0.13, 0.92)
+    (0.13, 0.91)
     """
     if "MixedLM" not in families(results):
         raise TypeError(

@@ -10,6 +10,8 @@ from r2check._inputs.arrays import as_array, column_labels, one_column, vector
 from r2check._inputs.sources import is_lazy
 from r2check._models.results import families, formula_of, is_from_statsmodels
 
+_QUARTILES = 0.25, 0.5, 0.75
+
 
 def is_model(value: Any) -> bool:
     return type(value) is not np.ndarray and callable(getattr(value, "predict", None))
@@ -83,20 +85,21 @@ def _models_a_transform(model: Any) -> bool:
 
 
 def _is_on_scale_of(y_true: Any, model: Any) -> bool:
-    """Whether it is the response as modelled, or lies among that and not among its sources."""
+    """Whether it is the response as modelled, or is distributed far more like that than its sources."""
     if is_lazy(y_true):
         return False
     y = vector(y_true, "y_true")
     if np.array_equal(y, model.endog):
         return True
 
-    def share_within(values: Any) -> float:
-        return float(np.mean((np.nanmin(values) <= y) & (y <= np.nanmax(values))))
+    def distance(values: Any) -> float:
+        return float(abs(np.nanquantile(values, _QUARTILES) - np.quantile(y, _QUARTILES)).sum())
 
     frame, response = model.data.frame, model.formula.partition("~")[0]
     sources = [frame[name] for name in column_labels(frame) or [] if str(name) in response]
     numeric = [values for values in map(np.asarray, sources) if values.dtype.kind in "fiu"]
-    return share_within(model.endog) > 0.9 and all(share_within(v) < 0.5 for v in numeric)
+    within = np.mean((model.endog.min() <= y) & (y <= model.endog.max()))
+    return bool(within > 0.9) and all(5 * distance(model.endog) < distance(v) for v in numeric)
 
 
 def _as_trained(model: Any, X: Any) -> Any:

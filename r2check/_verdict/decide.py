@@ -118,6 +118,7 @@ def unsettled(look: Look, limits: Limits) -> tuple[Evidence, float] | None:
         if (
             each.candidate.probe == "calibration"
             and each.p_if_independent < limits.alpha * each.candidate.level < each.p
+            and each.statistic**2 > policy.INCONCLUSIVE_T**2 * each.variance
             and each.df < policy.LITTLE_EVIDENCE
             and share > max(policy.INCONCLUSIVE_SHARE, limit)
             and share * (1 - look.d2) > limits.negligible_r2

@@ -95,7 +95,7 @@ def standardised(data: BinnedData, loss: Loss, fitted: Fitted) -> Residuals:
     design, mass = _split_weights(data, raw / scale)
     has_events, least = is_binary or isinstance(loss, Quantile), policy.LEAST_CHANCE * y.var()
     if not has_events and data.n >= policy.LEAST_ROWS_FOR_SCALE:
-        scale = scale * _relative_scale(data, raw * design / scale, mass)
+        scale = scale * _relative_scale(data, raw * design / scale, design, mass)
     factor = design * mass / scale
     unit = np.sqrt(np.mean(np.square(raw * factor)))
     factor, scale = factor / (unit or 1.0), scale * (unit or 1.0)
@@ -139,19 +139,31 @@ def _split_weights(data: BinnedData, residuals: Array) -> tuple[Array, Array]:
     return np.sqrt(precision / precision.mean()), mass / mass.mean()
 
 
-def _relative_scale(data: BinnedData, residuals: Array, mass: Array) -> Array:
-    """A ridge regression of log |r| on the prediction and the features, leaving each row out."""
-    sizes = abs(residuals)
-    target = np.log(sizes + policy.QUIET * np.average(sizes, weights=mass) + 1e-300)
-    target -= np.average(target, weights=mass)
+def _relative_scale(data: BinnedData, residuals: Array, design: Array, mass: Array) -> Array:
+    """If the residuals plainly follow the prediction, it is of what they leave about that curve.
+
+    Else a gross fault would pass for loud noise.
+    """
     inputs = data.leading([j for j in data.scored if j != data.prediction], _MOST_FEATURES)
-    curve = _curves(data) if 0 in data.numbers else np.zeros((0, data.n))
-    basis = np.vstack([np.ones(data.n), curve, data.normal_scores[inputs].clip(-3, 3)])
-    prior = np.array(
-        [10, *policy.PREDICTION_EFFECTS[: len(curve)], *[policy.FEATURE_EFFECT] * len(inputs)]
-    )
-    weighted = basis * mass
-    variance = target.var() + 1e-12
+    curves = _curves(data) if 0 in data.numbers else np.zeros((0, data.n))
+    basis = np.vstack([np.ones(data.n), curves, data.normal_scores[inputs].clip(-3, 3)])
+    prior = np.array([10, *policy.PREDICTION_EFFECTS[: len(curves)], *[policy.FEATURE_EFFECT] * len(inputs)])
+    first = _fitted_scale(residuals, basis, prior, mass)
+    lines, values = basis[: 1 + len(curves)] * design, residuals / first
+    solved = np.linalg.solve(lines * mass @ lines.T + np.eye(len(lines)), lines * mass)
+    curve = (solved @ values) @ lines
+    if curve @ curve < policy.PLAIN_CURVE * np.mean(values**2):
+        return first
+    left_out = (values - curve) / np.maximum(1 - np.einsum("ij,ij->j", solved, lines), 0.1)
+    return _fitted_scale(first * left_out, basis, prior, mass)
+
+
+def _fitted_scale(residuals: Array, basis: Array, prior: Array, mass: Array) -> Array:
+    """A ridge regression of log |r| on the basis, leaving each row out."""
+    sizes = abs(residuals)
+    target = np.log(sizes + policy.QUIET * (mass @ sizes) / len(mass) + 1e-300)
+    target -= mass @ target / len(mass)
+    weighted, variance = basis * mass, target.var() + 1e-12
     precision = weighted @ basis.T + np.diag(variance / prior**2)
     solved = np.linalg.inv(precision) @ weighted
     coef, leverage = solved @ target, np.einsum("ij,ij->j", solved, basis)

@@ -72,7 +72,7 @@ def judge(rows: Source[Table], limits: Limits) -> Judgement:
 
     first = look(data, fitted, d2, policy.LOOKS["all rows"])
     rest, kept = without_outliers(data.table, outliers, loss)
-    if decide.fails(first, limits) or not (
+    if first.share > policy.DOMINATING or not (
         stand_out(first.search.residuals.values, kept) and can_search(rest)
     ):
         return replace(found, looks=(first,))
@@ -100,11 +100,7 @@ def _look(
 def in_memory(rows: Source[Table], summary: Summary, loss: Loss) -> tuple[Table, float]:
     """As float64, in a unit that is safe to square; and that unit."""
     table, m = gathered(rows, summary.census, partial(error_sizes, loss)), summary.moments
-    unit = (
-        1.0
-        if 1 / _PLAIN_UNITS < m.rmse < _PLAIN_UNITS
-        else max(m.rmse, summary.spread * 1e-100) or 1.0
-    )
+    unit = 1.0 if summary.is_exact or 1 / _PLAIN_UNITS < m.rmse < _PLAIN_UNITS else m.rmse
     y, pred = (np.divide(values, unit, dtype=float) for values in (table.pair.y, table.pair.pred))
     pair = Pair(y, pred, None if table.pair.weight is None else table.pair.weight.astype(float))
     return replace(table, pair=pair, fixed_part=table.columns()[0].values[:]), unit

@@ -56,6 +56,8 @@ LEAST_ROWS_FOR_SCALE = 40
 QUIET, SCALE_POWER = 0.2, 1.2
 # The log of the prior odds against a scale that varies.
 SCALE_DOUBT = 2.0
+# A curve in the prediction is plain from this score statistic, which noise reaches once in 1,000.
+PLAIN_CURVE = 18.0
 # Before the data are seen, a feature changes the log of the scale by about this much; and so do
 # the prediction's rank, its distance from the middle, and the log of its value.
 FEATURE_EFFECT, PREDICTION_EFFECTS = 0.06, (0.4, 0.1, 0.4)
@@ -87,15 +89,15 @@ LEAST_SPARE = 0.3
 LOUDER_BY, LOUDER_DECAY = (0.7, 2, 6, 18, 54, 200, 2000), 0.7
 # Or one influential row may be, by these ratios, with this prior for a row of leverage 1.
 ONE_LOUDER_BY, ONE_LOUDER_PRIOR = (30.0, 1e3, 1e5), 3.0
-# The prior odds of any of that, against equal noise: a floor, plus (so many rows / n)³, since few
+# The prior odds of any of that, against equal noise: a floor, plus (so many rows / n)², since few
 # rows cannot show it. They rise as this power of the test function's kurtosis, since far and rare
 # rows are more often loud.
-LOUDER_ODDS, FEW_ROWS, KURTOSIS_POWER = 0.001, 7, 1.5
+LOUDER_ODDS, FEW_ROWS, KURTOSIS_POWER = 0.0005, 4.5, 1.5
 # The skewness assumed of noise whose long tail has not shown up; and for a test of the bias, the
 # most fragile of all, that and this much more over n. What has shown up counts up to the last.
-ASSUMED_SKEW, ASSUMED_SKEW_OF_BIAS, MOST_SKEW = 0.7, (1.2, 10), 3.0
+ASSUMED_SKEW, ASSUMED_SKEW_OF_BIAS, MOST_SKEW = 0.8, (1.2, 10), 3.0
 # The prior chance that a test function rests on rows with a hidden tail of their own.
-HIDDEN_TAIL_CHANCE = 0.25
+HIDDEN_TAIL_CHANCE = 0.2
 # Errors that support a finding are also tried cut off at this multiple of their mean, which can
 # only lower the statistic. That second try counts as this many tests.
 SUPPORT_CUT, CUT_PENALTY = 1.5, 6.0
@@ -132,6 +134,8 @@ DOMINATING = 0.25
 GAP = 3.0
 # A bias that is this many times what the outliers would cause in a refit is put down to them.
 CAUSED_BY_OUTLIERS = 0.25, 2.0
+# A prediction is wild only if this part of its error lies beyond the range of y.
+BEYOND = 0.3
 # A tail is extrapolated from this many of its most extreme values, among at least so many rows.
 TAIL_VALUES, LEAST_ROWS_FOR_TAIL = 6, 30
 
@@ -139,8 +143,11 @@ TAIL_VALUES, LEAST_ROWS_FOR_TAIL = 6, 30
 
 # Once something is significant, other test functions are measured from this adjusted p-value.
 WORTH_MEASURING = 0.1
-# The search repeats on what is left while a round removes this share, up to so many times.
-WORTH_REPEATING, MOST_ROUNDS = 0.2, 3
+# The search repeats on what is left while a round removes this share, or while less than this is
+# sure to be missed; up to so many times.
+WORTH_REPEATING, FAINT, MOST_ROUNDS = 0.2, 0.04, 3
+# A fault's dependence on the scale of the noise is refitted, with this much shrinkage.
+RESHAPE_RIDGE = 0.002
 # A share fails if it could be above its limit, and is surely above this part of it. Between the
 # two lies a zone where either verdict is fair, which keeps a tiny misfit from failing by luck.
 SURELY = 0.2
@@ -149,9 +156,9 @@ SURELY = 0.2
 AGAINST_SIGNAL, SURELY_AGAINST_SIGNAL = 2.0, 0.5
 # Without min_r2, predictions must correlate with y at this one-sided level.
 SKILL_ALPHA = 0.05
-# A miscalibration of this share is inconclusive if independent rows would confirm it, and there
-# are fewer than this many independent pieces of evidence.
-INCONCLUSIVE_SHARE, LITTLE_EVIDENCE = 0.4, 12.0
+# A miscalibration of this share is inconclusive if independent rows would confirm it, it stands
+# this many standard errors out even so, and there are fewer independent pieces of evidence than this.
+INCONCLUSIVE_SHARE, INCONCLUSIVE_T, LITTLE_EVIDENCE = 0.3, 3.5, 12.0
 # A fault is "detectable" if it is caught this often. The rest say at what part of alpha a typical
 # fault is tested, and what the guards cost it in rows and in its statistic.
 POWER, TYPICAL_LEVEL, ROWS_LOST, SHAPE_LOSS = 0.8, 0.05, 8, 1.15

@@ -209,7 +209,7 @@ class _Test:
             np.hstack(each) for each in zip(regions, rows, strict=True)
         )
         # Far and rare rows are more often loud, so the odds rise as u concentrates on them.
-        prior[:, 1:] *= (policy.LOUDER_ODDS + (policy.FEW_ROWS / n) ** 3) * (
+        prior[:, 1:] *= (policy.LOUDER_ODDS + (policy.FEW_ROWS / n) ** 2) * (
             typical * n
         ) ** policy.KURTOSIS_POWER
         noise = np.maximum(left / self.spare[:, None], _TINY)

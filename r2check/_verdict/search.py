@@ -10,7 +10,7 @@ from r2check._verdict.noise import Fitted, Residuals, standardised
 from r2check._verdict.nuisance import Nuisance
 from r2check._verdict.score_test import Evidence, combined, score_tests
 from r2check._verdict.screen import screen
-from r2check._verdict.select import Structure, explained, forward_selection, measured
+from r2check._verdict.select import Part, Structure, explained, forward_selection, measured
 
 
 @dataclass(frozen=True)
@@ -59,15 +59,20 @@ def search(
     p_value, structure = combined(evidence), None
     if p_value < alpha:
         parts = new = forward_selection(data, residuals, evidence)
-        # A strong fault can hide weaker ones, so the search repeats on what is left.
-        left = float(residuals.values @ residuals.values)
-        for _ in range(policy.MOST_ROUNDS - 1):
-            removed = sum(part.gain - part.optimism for part in new)
-            if removed < policy.WORTH_REPEATING * left or left - removed < 1e-3 * data.n:
+        for remaining in reversed(range(policy.MOST_ROUNDS)):
+            structure = measured(data, residuals, parts, loss, alpha) if parts else None
+            if not (structure and remaining and _is_worth_repeating(structure, new, data.n)):
                 break
-            left -= removed
             rest = residuals.without(residuals.mass * explained(residuals, parts).sum(axis=0))
-            new = forward_selection(data, rest, tested(rest), parts)
+            if not (new := forward_selection(data, rest, tested(rest), parts)):
+                break
             parts = parts + new
-        structure = measured(data, residuals, parts, loss, alpha) if parts else None
     return Search(data, residuals, dependence, tuple(evidence), p_value, structure)
+
+
+def _is_worth_repeating(structure: Structure, new: list[Part], n: int) -> bool:
+    """A strong fault can hide weaker ones, and a faint one may be only the tip of what was missed."""
+    left = n - sum(part.gain for part in structure.parts)
+    removed = sum(part.gain - part.optimism for part in new)
+    is_strong = removed > policy.WORTH_REPEATING * (left + removed)
+    return left > 1e-3 * n and (is_strong or structure.low < policy.FAINT)

@@ -12,10 +12,11 @@ from r2check._inputs.arrays import Array
 from r2check._losses import Loss
 from r2check._verdict import policy
 from r2check._verdict.noise import Residuals, expected_residuals
+from r2check._verdict.probes._base import Form
 from r2check._verdict.score_test import Evidence
 
 # Where several fit almost equally, prefer a simple function, and a feature to the prediction.
-_PER_EXTRA_FEATURE, _IF_FITTED, _IF_PREDICTION = 0.93, 0.92, 0.9
+_PER_EXTRA_FEATURE, _IF_FITTED, _IF_PREDICTION, _IF_ROUGH = 0.93, 0.92, 0.9, 0.8
 _LEAST_GAIN = 2e-5
 
 
@@ -98,6 +99,7 @@ def _preference(data: BinnedData, evidence: Evidence) -> float:
     function = evidence.candidate.function
     preference = _PER_EXTRA_FEATURE ** min(max(len(function.features) - 1, 0), 3)
     preference *= _IF_FITTED if function.dof > 2 else 1
+    preference *= _IF_ROUGH if function.form is Form.ROUGHNESS else 1
     return preference * (_IF_PREDICTION if data.prediction in function.features else 1)
 
 
@@ -125,7 +127,7 @@ def measured(
             np.linalg.lstsq(fitted * metric @ fitted.T, fitted * metric @ pieces.T, 1e-11)[0].T
             @ fitted
         )
-    missed = pieces.sum(axis=0)
+    missed = _reshaped(pieces.sum(axis=0), residuals)
     missed *= _slope_in_own_metric(missed, expected_residuals(loss, y, pred, weight), metric)
     corrected = loss.corrected(y, pred, missed, weight)
     signal = np.array([1 - part.optimism / part.gain for part in parts])
@@ -141,6 +143,15 @@ def measured(
         replace(part, share=its) for part, its in zip(parts, shares.tolist(), strict=True)
     )
     return Structure(parts, share, low, high, cautious, corrected)
+
+
+def _reshaped(missed: Array, residuals: Residuals) -> Array:
+    """Test functions grow with the scale of the noise. Let the fault do so only as far as it does."""
+    root = np.sqrt(residuals.mass)
+    forms = np.array([missed, missed * (residuals.scale.mean() / residuals.scale)])
+    rows = forms * (root * residuals.design / residuals.scale)
+    ridge = np.diag([1e-300, policy.RESHAPE_RIDGE * (rows[1] @ rows[1]) + 1e-300])
+    return np.asarray(np.linalg.solve(rows @ rows.T + ridge, rows @ (residuals.values / root)) @ forms)
 
 
 def _slope_in_own_metric(missed: Array, residuals: Array, metric: Array) -> float:

@@ -1,5 +1,6 @@
 """What is known of all the rows, however many: their moments, their loss and their number."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,6 +16,9 @@ from r2check._metrics.moments import EVERYTHING, Moments, settled, summarise
 from r2check._metrics.rounding import merge_values, ordinary_spread, rounding_error, some_values
 from r2check._verdict import policy
 
+# An error this far below y's range could not be squared beside it.
+_BEYOND_FLOAT = 1e-60
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -29,6 +33,7 @@ class Summary:
     def is_exact(self) -> bool:
         m = self.moments
         return m.rmse <= max(
+            _BEYOND_FLOAT * math.sqrt(m.y.ss / m.weight) * m.unit,
             policy.EXACT_SPREAD * self.spread, rounding_error(m, self.spread, m.rounding)
         )
 

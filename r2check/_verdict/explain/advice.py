@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from r2check._losses import SQUARED_ERROR, Quantile
+from r2check._metrics.moments import Moments
 from r2check._text import plain
 from r2check._verdict import decide
 from r2check._verdict.decide import Limits, Look
@@ -27,24 +28,15 @@ _MEAN_OFF, _MEDIAN_OFF, _SKEWED = 6.0, 2.0, 1.0
 _COPIED_SLOPE, _COPIED_R2 = 0.3, 0.8
 
 
-def causes(look: Look, limits: Limits, unit: float) -> Iterator[str]:
+def causes(look: Look, limits: Limits, m: Moments | None, unit: float) -> Iterator[str]:
+    """`m` holds the moments of the look's rows, if it saw them all as they are."""
     search = look.search
     yield from _clipping(search, unit)
-    if isinstance(limits.loss, Quantile) or not search.structure:
+    if isinstance(limits.loss, Quantile) or not m or not m.p.ss:
         return
-    y, pred, weight = (
-        search.data.table.pair.y,
-        search.data.table.pair.pred,
-        search.data.table.weights(),
-    )
-    errors, centred = y - pred, pred - np.average(pred, weights=weight)
-    spread = weight @ centred**2
-    slope = (weight * centred) @ errors / spread if np.ptp(pred) else 0.0
-    if (
-        slope**2 * spread > _MAIN_CAUSE * look.share * (weight @ errors**2)
-        and limits.loss == SQUARED_ERROR
-    ):
-        yield f"The predictions vary too {'little' if slope > 0 else 'much'}: y moves {plain(1 + slope)} for each 1 predicted."
+    slope = m.slope - 1
+    if slope * m.pe > _MAIN_CAUSE * look.share * m.sse and limits.loss == SQUARED_ERROR:
+        yield f"The predictions vary too {'little' if slope > 0 else 'much'}: y moves {plain(m.slope)} for each 1 predicted."
     if look.d2 > _COPIED_R2 and _copies_noise(search, slope):
         yield "The predictions follow each row's own noise, as a forest does on its training rows: check held-out ones."
     if _predicts_median(search):
@@ -60,7 +52,7 @@ def _clipping(search: Search, unit: float) -> Iterator[str]:
     values, counts = np.unique(pair.pred, return_counts=True)
     for end, sign in (-1, 1), (0, -1):
         beyond = sign * (pair.y - pair.pred)[pair.pred == values[end]]
-        if len(values) > 10 and counts[end] > _CLIP_TIES * counts[1:-1].max():
+        if len(values) > 10 and len(np.unique(pair.y)) > 2 and counts[end] > _CLIP_TIES * counts[1:-1].max():
             cut = beyond.clip(None, 2 * abs(beyond).mean())
             if cut.sum() > _CLIP_EVIDENCE * cut.std() * math.sqrt(len(cut)):
                 yield f"The predictions are clipped at {plain(values[end] * unit, 4)}: {words.rows(counts[end])} have just that value."
@@ -113,7 +105,7 @@ def remedies(look: Look, found: list[Place], limits: Limits) -> Iterator[str]:
         yield "Look for a wrong unit, or a shift since the model was trained."
     elif not data.table.features:
         yield "Pass X= to see which feature is behind this."
-    else:
+    elif found[0].function.form is not Form.STEP:
         yield "Recalibrate the predictions, or transform y."
     if not search.dependence.clusterings and any(columns):
         yield "If rows are clustered or serial, say so with groups= or time=."
@@ -126,7 +118,8 @@ def remedies(look: Look, found: list[Place], limits: Limits) -> Iterator[str]:
 
 def looser_limits(look: Look, limits: Limits) -> str:
     worth = max(look.share, look.wild.share if look.wild else 0) * (1 - look.d2)
-    step = 10.0 ** (math.floor(math.log10(min(worth, 1e300))) - 1)
+    worth = min(worth, 1e300)
+    step = 10.0 ** (math.floor(math.log10(worth)) - 1)
 
     def passes(percent: int) -> bool:
         return not decide.fails(look, replace(limits, max_missed_share=percent / 100))

@@ -24,15 +24,15 @@ _LEVERAGE = 0.6
 # A trait is worth a note from this many standard errors, and if it is also this large.
 _CLEAR, _NOTABLE_SKEW, _NOTABLE_SPREAD, _NOTABLE_SERIAL = 4.0, 0.75, 0.15, 0.2
 # Errors are large from this many times the median one. This share of them must have one level.
-_LARGE, _LEAST_LARGE, _SHARED, _RARE_LEVEL = 6.0, 5, 0.5, 0.2
+_LARGE, _LEAST_LARGE, _SHARED, _RARE_LEVEL = 6.0, 5, 0.35, 0.2
 # Twice the log likelihood ratio at which the swapped order is clearly the better account.
 _SWAP_EVIDENCE = 60
-_FEW_GROUPS, _MANY_ZEROS, _WIDE = 20, 0.2, 12
+_FEW_GROUPS, _FEW_OUTLIERS, _MANY_ZEROS, _WIDE = 20, 20, 0.2, 40
 
 
 def about_rows(judged: Judgement, loss: Loss) -> Iterator[str]:
     table, m, outliers = judged.table, judged.summary.moments, judged.outliers
-    if outliers:
+    if outliers and (outliers.stand_apart or len(outliers.rows) <= _FEW_OUTLIERS):
         found = words.positions(table.positions[outliers.rows].tolist())
         subject = (
             f"One outlier ({found}) holds"
@@ -45,7 +45,7 @@ def about_rows(judged: Judgement, loss: Loss) -> Iterator[str]:
     if table.inclusion is not None:
         yield f"The search used a sample of {len(table):,} rows, which keeps the largest errors."
     pred = table.pair.pred
-    squares = table.weights() * (pred - np.average(pred, weights=table.weights())) ** 2
+    squares = table.weights() * ((pred / m.unit * judged.unit - m.p.mean) / (math.sqrt(m.p.ss / m.weight) or 1)) ** 2
     if len(table) > 4 and m.p.ss and squares.max() > _LEVERAGE * squares.sum():
         yield (
             f"The fit rests on one leverage point: the row predicted at {plain(pred[squares.argmax()] * judged.unit, 4)} "
@@ -151,7 +151,7 @@ def about_large_errors(search: Search) -> Iterator[str]:
                 np.sum(sizes[inside] ** 2) / np.sum(sizes[large] ** 2),
                 feature.counts[code] / data.n,
             )
-            if len(inside) >= _LEAST_LARGE and held > _SHARED / 2 and rows < _RARE_LEVEL * held:
+            if len(inside) >= max(_LEAST_LARGE, len(large) / 5) and held > _SHARED and rows < _RARE_LEVEL * held:
                 options.append((held * math.log(held / rows), j, code, len(inside)))
     if options:
         _, j, code, count = max(options)
@@ -172,7 +172,7 @@ def about_search(search: Search, columns: int) -> Iterator[str]:
 
 
 def _left_out(data: BinnedData) -> Iterator[str]:
-    if len(data.inputs) > 2 * _WIDE:
+    if len(data.inputs) > _WIDE:
         yield (
             "Every column was searched alone. Some combinations were left out, except among the "
             "columns that the prediction follows most closely."

@@ -21,7 +21,7 @@ from r2check._verdict.select import Part, Structure
 
 _MOST_FINDINGS, _MOST_SIDES = 3, 4
 # A finding after the first must be this share of all that was missed, apart from the bias.
-_MINOR = 0.1
+_MINOR, _NEGLIGIBLE = 0.1, 0.01
 # A bias is only the echo of a region that holds all of it, give or take this share.
 _ECHO = 0.35
 # From this ratio, an error reads better as "times too high".
@@ -89,7 +89,7 @@ def places(data: BinnedData, structure: Structure, loss: Loss) -> list[Place]:
     metric, residuals = weight / loss.variance(pred), expected_residuals(loss, y, pred, weight)
     if not isinstance(loss, Quantile):  # so that no outlier chooses the region
         noise = (y - structure.corrected) * np.sqrt(metric)
-        reach = 3 * np.sqrt(np.mean(noise**2))
+        reach = 3 * np.quantile(abs(noise), 0.9) or np.inf
         residuals = structure.corrected - pred + noise.clip(-reach, reach) / np.sqrt(metric)
     bias = groups.pop(frozenset(), [])
     found = sorted(
@@ -114,7 +114,8 @@ def places(data: BinnedData, structure: Structure, loss: Loss) -> list[Place]:
             )
     found = [place for place in found if place.share >= _MINOR * sum(each.share for each in found)]
     found += [_place(data, bias, metric, residuals)] if bias else []
-    return sorted(found, key=lambda place: -place.share)[:_MOST_FINDINGS]
+    first, *others = sorted(found, key=lambda place: -place.share)
+    return [first, *(place for place in others if place.share > _NEGLIGIBLE * first.share)][:_MOST_FINDINGS]
 
 
 def _place(data: BinnedData, parts: list[Part], metric: Array, residuals: Array) -> Place:

@@ -103,13 +103,14 @@ def _unsearched(judged: Judgement, limits: Limits, r2: Interval) -> Verdict:
 
 def _searched(judged: Judgement, rows: Source[Table], limits: Limits, r2: Interval) -> Verdict:
     first = judged.looks[0]
-    look = next((each for each in judged.looks if decide.fails(each, limits)), first)
+    failing = [each for each in judged.looks if decide.fails(each, limits)]
+    look = max(failing, key=lambda each: (decide.has_wild_predictions(each, limits), each.share), default=first)
     structure, detectable = look.search.structure, decide.detectable_share(first, limits)
     share = structure.cautious if structure else 0.0
     account = _wild(judged, look, limits) + _structure(judged, look, rows, limits)
     if decide.has_wild_predictions(look, limits) and look.wild:
         share = max(share, look.wild.share)
-    reachable, is_weak = look.d2 + share * (1 - look.d2), detectable > policy.WEAK_PASS
+    reachable, is_weak = 1 - (1 - share) * min(1 - look.d2, 1e300), detectable > policy.WEAK_PASS
     if account.findings:
         summary = _what_was_missed(look, share, reachable, limits, look is not first)
     else:
@@ -139,12 +140,8 @@ def _structure(judged: Judgement, look: Look, rows: Source[Table], limits: Limit
     if not structure or not structure.share:
         return Account()
     found = places.places(data, structure, loss)
-    # Every row is counted where the search saw them as they are.
-    if (
-        judged.accepted
-        or look is not judged.looks[0]
-        or judged.summary.census.columns > len(data.table.features)
-    ):
+    is_whole = not judged.accepted and look is judged.looks[0]
+    if not is_whole or judged.summary.census.columns > len(data.table.features):
         pair = data.table.pair
         rows = InMemory(
             replace(
@@ -168,7 +165,7 @@ def _structure(judged: Judgement, look: Look, rows: Source[Table], limits: Limit
     if not decide.is_material(look, limits):
         text = findings[0].message
         return Account(notes=(f"Within the limits: {text[0].lower()}{text[1:]}",), picture=picture)
-    steps = *advice.causes(look, limits, judged.unit), *advice.remedies(look, found, limits)
+    steps = *advice.causes(look, limits, judged.summary.moments if is_whole else None, judged.unit), *advice.remedies(look, found, limits)
     return Account(
         tuple(findings), (), steps, charts.chart(data, drawn, loss, judged.unit), picture
     )
@@ -230,7 +227,7 @@ def _what_was_missed(
     size = f"{math.floor(share * 100)}%" if share >= 0.01 else places.percent(share)
     text = (
         f"{'Leaving out the outliers, at' if of_other_rows else 'At'} least {size} of {words.error_of(limits.loss)} "
-        f"is predictable: {score} {plain(reachable, 3 + max(-math.ceil(math.log10(1 - reachable + 1e-9)) - 1, 0))} is within reach."
+        f"is predictable: {score} {plain(reachable, 3 + (reachable > 0.999) + (reachable > 0.9999))} is within reach."
     )
     limit = limits.max_missed_share or 0.0
     if not structure or share > limit:

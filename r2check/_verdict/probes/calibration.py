@@ -10,13 +10,9 @@ _LEAST_TIED = 3
 
 
 def propose(scores: Scores) -> dict[str, Leads]:
-    data, pred = scores.data, scores.data.table.pair.pred
-    # A bias may be as large as the noise, the same everywhere, or a share of the prediction.
-    biases = [
-        np.ones(data.n),
-        1 / scores.scale,
-        *([pred / scores.scale] if pred.min() >= 0 else []),
-    ]
+    data = scores.data
+    # A bias may follow the size of the noise, or be the same everywhere.
+    biases = [np.ones(data.n), 1 / scores.scale] if np.ptp(scores.scale) else [np.ones(data.n)]
     each = [
         (0.45 / len(biases), TestFunction(Form.BIAS, (), values))
         for values in biases
