@@ -38,8 +38,8 @@ _HOMES = {
     "_models.nested": ("NestedTest",),
     "_models.pseudo": ("pseudo_r2",),
     "_records": ("Finding",),
-    "laws.checks": ("check_metric", "check_regressor", "parametrize_with_laws"),
-    "laws.one_dataset": (
+    "laws._checks": ("check_metric", "check_regressor", "parametrize_with_laws"),
+    "laws._one_dataset": (
         "assert_decomposes",
         "assert_matches_statsmodels",
         "assert_swap_symmetric",
@@ -127,8 +127,8 @@ if TYPE_CHECKING:
     from r2check._models.nested import NestedTest
     from r2check._models.pseudo import pseudo_r2
     from r2check._records import Finding
-    from r2check.laws.checks import check_metric, check_regressor, parametrize_with_laws
-    from r2check.laws.one_dataset import (
+    from r2check.laws._checks import check_metric, check_regressor, parametrize_with_laws
+    from r2check.laws._one_dataset import (
         assert_decomposes,
         assert_matches_statsmodels,
         assert_swap_symmetric,

@@ -51,7 +51,9 @@ class _Cells:
     def _column(self, value: Any, name: str) -> Any:
         if not isinstance(value, xr.DataArray):
             return self._unlabelled(value, name)
-        if set(value.dims) - set(self.grid.dims) or (value.ndim < self.grid.ndim and name not in _BROADCAST):
+        if set(value.dims) - set(self.grid.dims) or (
+            value.ndim < self.grid.ndim and name not in _BROADCAST
+        ):
             raise ValueError(
                 f"{name} has the dimensions {value.dims}, but {self.name} has {self.grid.dims}. "
                 f"Rename them to match, or pass {name}.broadcast_like({self.name})."

@@ -147,7 +147,9 @@ def _relative_scale(data: BinnedData, residuals: Array, design: Array, mass: Arr
     inputs = data.leading([j for j in data.scored if j != data.prediction], _MOST_FEATURES)
     curves = _curves(data) if 0 in data.numbers else np.zeros((0, data.n))
     basis = np.vstack([np.ones(data.n), curves, data.normal_scores[inputs].clip(-3, 3)])
-    prior = np.array([10, *policy.PREDICTION_EFFECTS[: len(curves)], *[policy.FEATURE_EFFECT] * len(inputs)])
+    prior = np.array(
+        [10, *policy.PREDICTION_EFFECTS[: len(curves)], *[policy.FEATURE_EFFECT] * len(inputs)]
+    )
     first = _fitted_scale(residuals, basis, prior, mass)
     lines, values = basis[: 1 + len(curves)] * design, residuals / first
     solved = np.linalg.solve(lines * mass @ lines.T + np.eye(len(lines)), lines * mass)

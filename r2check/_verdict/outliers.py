@@ -89,7 +89,9 @@ def wild_predictions(table: Table, loss: Loss) -> WildPredictions | None:
     if not is_beyond.any() or np.count_nonzero(~is_beyond) < policy.LEAST_ROWS_FOR_TAIL:
         return None
     errors = abs(y - pred)
-    is_wild = (abs(pred - tame) > policy.BEYOND * errors) & (errors > policy.OUTLYING * np.sqrt(np.mean(errors[~is_beyond] ** 2)))
+    is_wild = (abs(pred - tame) > policy.BEYOND * errors) & (
+        errors > policy.OUTLYING * np.sqrt(np.mean(errors[~is_beyond] ** 2))
+    )
     losses = weight * loss.values(y, pred)
     if not losses[is_wild].any():
         return None

@@ -16,7 +16,7 @@ from r2check._inputs.pairs import Pair
 from r2check._inputs.sources import InMemory, Source
 from r2check._inputs.tables import Table
 from r2check._losses import Loss, Quantile
-from r2check._verdict import decide, policy
+from r2check._verdict import policy
 from r2check._verdict.accept import Accepted, fitted_out
 from r2check._verdict.decide import Limits, Look
 from r2check._verdict.noise import Fitted, fitted_directions

@@ -151,7 +151,9 @@ def _reshaped(missed: Array, residuals: Residuals) -> Array:
     forms = np.array([missed, missed * (residuals.scale.mean() / residuals.scale)])
     rows = forms * (root * residuals.design / residuals.scale)
     ridge = np.diag([1e-300, policy.RESHAPE_RIDGE * (rows[1] @ rows[1]) + 1e-300])
-    return np.asarray(np.linalg.solve(rows @ rows.T + ridge, rows @ (residuals.values / root)) @ forms)
+    return np.asarray(
+        np.linalg.solve(rows @ rows.T + ridge, rows @ (residuals.values / root)) @ forms
+    )
 
 
 def _slope_in_own_metric(missed: Array, residuals: Array, metric: Array) -> float:

@@ -34,7 +34,8 @@ class Summary:
         m = self.moments
         return m.rmse <= max(
             _BEYOND_FLOAT * math.sqrt(m.y.ss / m.weight) * m.unit,
-            policy.EXACT_SPREAD * self.spread, rounding_error(m, self.spread, m.rounding)
+            policy.EXACT_SPREAD * self.spread,
+            rounding_error(m, self.spread, m.rounding),
         )
 
 

@@ -1,5 +1,6 @@
 """Command-line options, configuration keys and markers."""
 
+import zlib
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -53,6 +54,8 @@ def project_settings(config: pytest.Config) -> dict[str, object]:
                 settings[name] = setting.read(value, key)
         except (TypeError, ValueError) as error:
             raise pytest.UsageError(str(error)) from error
+    if (seed := config.getoption("hypothesis_seed", None)) is not None:
+        settings["seed"] = int(seed) if seed.lstrip("-").isdigit() else zlib.crc32(seed.encode())
     return settings
 
 

@@ -52,7 +52,11 @@ def _clipping(search: Search, unit: float) -> Iterator[str]:
     values, counts = np.unique(pair.pred, return_counts=True)
     for end, sign in (-1, 1), (0, -1):
         beyond = sign * (pair.y - pair.pred)[pair.pred == values[end]]
-        if len(values) > 10 and len(np.unique(pair.y)) > 2 and counts[end] > _CLIP_TIES * counts[1:-1].max():
+        if (
+            len(values) > 10
+            and len(np.unique(pair.y)) > 2
+            and counts[end] > _CLIP_TIES * counts[1:-1].max()
+        ):
             cut = beyond.clip(None, 2 * abs(beyond).mean())
             if cut.sum() > _CLIP_EVIDENCE * cut.std() * math.sqrt(len(cut)):
                 yield f"The predictions are clipped at {plain(values[end] * unit, 4)}: {words.rows(counts[end])} have just that value."

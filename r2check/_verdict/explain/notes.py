@@ -45,7 +45,10 @@ def about_rows(judged: Judgement, loss: Loss) -> Iterator[str]:
     if table.inclusion is not None:
         yield f"The search used a sample of {len(table):,} rows, which keeps the largest errors."
     pred = table.pair.pred
-    squares = table.weights() * ((pred / m.unit * judged.unit - m.p.mean) / (math.sqrt(m.p.ss / m.weight) or 1)) ** 2
+    squares = (
+        table.weights()
+        * ((pred / m.unit * judged.unit - m.p.mean) / (math.sqrt(m.p.ss / m.weight) or 1)) ** 2
+    )
     if len(table) > 4 and m.p.ss and squares.max() > _LEVERAGE * squares.sum():
         yield (
             f"The fit rests on one leverage point: the row predicted at {plain(pred[squares.argmax()] * judged.unit, 4)} "
@@ -151,7 +154,11 @@ def about_large_errors(search: Search) -> Iterator[str]:
                 np.sum(sizes[inside] ** 2) / np.sum(sizes[large] ** 2),
                 feature.counts[code] / data.n,
             )
-            if len(inside) >= max(_LEAST_LARGE, len(large) / 5) and held > _SHARED and rows < _RARE_LEVEL * held:
+            if (
+                len(inside) >= max(_LEAST_LARGE, len(large) / 5)
+                and held > _SHARED
+                and rows < _RARE_LEVEL * held
+            ):
                 options.append((held * math.log(held / rows), j, code, len(inside)))
     if options:
         _, j, code, count = max(options)

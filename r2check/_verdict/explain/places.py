@@ -115,7 +115,9 @@ def places(data: BinnedData, structure: Structure, loss: Loss) -> list[Place]:
     found = [place for place in found if place.share >= _MINOR * sum(each.share for each in found)]
     found += [_place(data, bias, metric, residuals)] if bias else []
     first, *others = sorted(found, key=lambda place: -place.share)
-    return [first, *(place for place in others if place.share > _NEGLIGIBLE * first.share)][:_MOST_FINDINGS]
+    return [first, *(place for place in others if place.share > _NEGLIGIBLE * first.share)][
+        :_MOST_FINDINGS
+    ]
 
 
 def _place(data: BinnedData, parts: list[Part], metric: Array, residuals: Array) -> Place:

@@ -104,7 +104,11 @@ def _unsearched(judged: Judgement, limits: Limits, r2: Interval) -> Verdict:
 def _searched(judged: Judgement, rows: Source[Table], limits: Limits, r2: Interval) -> Verdict:
     first = judged.looks[0]
     failing = [each for each in judged.looks if decide.fails(each, limits)]
-    look = max(failing, key=lambda each: (decide.has_wild_predictions(each, limits), each.share), default=first)
+    look = max(
+        failing,
+        key=lambda each: (decide.has_wild_predictions(each, limits), each.share),
+        default=first,
+    )
     structure, detectable = look.search.structure, decide.detectable_share(first, limits)
     share = structure.cautious if structure else 0.0
     account = _wild(judged, look, limits) + _structure(judged, look, rows, limits)
@@ -165,7 +169,10 @@ def _structure(judged: Judgement, look: Look, rows: Source[Table], limits: Limit
     if not decide.is_material(look, limits):
         text = findings[0].message
         return Account(notes=(f"Within the limits: {text[0].lower()}{text[1:]}",), picture=picture)
-    steps = *advice.causes(look, limits, judged.summary.moments if is_whole else None, judged.unit), *advice.remedies(look, found, limits)
+    steps = (
+        *advice.causes(look, limits, judged.summary.moments if is_whole else None, judged.unit),
+        *advice.remedies(look, found, limits),
+    )
     return Account(
         tuple(findings), (), steps, charts.chart(data, drawn, loss, judged.unit), picture
     )

@@ -1,9 +1,9 @@
 """The laws, ordered so that the first one broken on a case explains it best."""
 
 from r2check import _options
-from r2check.laws import conduct, metrics, optimality, symmetry
-from r2check.laws.case import METRIC, REGRESSORS
-from r2check.laws.definition import Law
+from r2check.laws._catalogue import conduct, learning, metrics, optimality, paths, symmetry
+from r2check.laws._engine.definition import Law
+from r2check.laws._objectives import KINDS
 
 LAWS: tuple[Law, ...] = (
     conduct.fits_and_predicts,
@@ -16,12 +16,17 @@ LAWS: tuple[Law, ...] = (
     conduct.score_is_r2,
     conduct.integer_dtype,
     conduct.memory_layout,
+    paths.pickles,
+    learning.learns_each_column,
+    learning.weights_matter,
+    learning.zero_weight_is_ignored,
     optimality.constraints_hold,
     symmetry.extrapolation,
     symmetry.weights_as_repetition,
     symmetry.weight_scale,
     symmetry.row_order,
     optimality.residuals_sum_to_zero,
+    optimality.covers_its_quantile,
     symmetry.y_equivariance,
     symmetry.x_equivariance,
     optimality.orthogonality,
@@ -31,6 +36,10 @@ LAWS: tuple[Law, ...] = (
     symmetry.nested_models,
     symmetry.swap_symmetry,
     optimality.decomposition,
+    paths.standard_errors,
+    paths.sparse_equals_dense,
+    paths.targets_are_independent,
+    paths.partial_fit_equals_fit,
     metrics.gives_a_number,
     metrics.no_mutation,
     metrics.repeatable,
@@ -40,13 +49,19 @@ LAWS: tuple[Law, ...] = (
     metrics.weight_scale,
     metrics.row_order,
     metrics.perfect_scores_one,
+    metrics.perfect_scores_zero,
     metrics.unit_invariance,
     metrics.definition,
     metrics.mean_scores_zero,
+    metrics.outputs_are_averaged,
 )
 
 
 def list_laws(kind: str = "ols") -> list[Law]:
-    """The laws of a kind of regressor, or with `kind="r2"` those of a metric."""
-    _options.choice(kind, "kind", (*REGRESSORS, METRIC))
-    return [law for law in LAWS if kind in law.kinds]
+    """The usual laws of a kind of regressor or metric. "any" is that of a regressor.
+
+    >>> list_laws("ols")[1]
+    no_mutation: Fitting and predicting leave the caller's arrays as they were.
+    """
+    objective = KINDS[_options.choice(kind, "kind", KINDS)]()
+    return [law for law in LAWS if law.is_usual_for(objective)]

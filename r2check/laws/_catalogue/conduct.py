@@ -1,66 +1,77 @@
 """Laws of conduct: what a regressor owes its caller, whatever its mathematics."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit
 
 from r2check._inputs.arrays import Array
-from r2check.laws.case import LINEAR, METRIC, REGRESSORS, Case, Terms
-from r2check.laws.definition import law
-from r2check.laws.reference import reference_for
-from r2check.laws.trial import Gap, Trial, worst
+from r2check._losses import LogLoss, Tweedie
+from r2check._metrics.deviance import d2
+from r2check.laws._case import Case
+from r2check.laws._engine.definition import built_in
+from r2check.laws._engine.trial import Gap, Trial, worst
+from r2check.laws._objectives.base import Terms, Trait
+from r2check.laws._objectives.least_squares import LeastSquares
+from r2check.laws._objectives.metrics import R2
 
 _INTEGER_TYPES = np.uint8, np.int8, np.int16, np.int32
+_AMPLIFIED, _SINGLE_CONDITION = 0.02, 50
 
 
-@law(kinds=REGRESSORS)
+@built_in(Trait.REGRESSOR)
 def fits_and_predicts(trial: Trial) -> bool:
     """Valid data gives one finite prediction for each row."""
     return len(trial.fitted) == len(trial.y)
 
 
-def unchanged(before: Case, after: Case) -> Gap:
-    named = {"X": (before.X, after.X), "y": (before.y, after.y)}
+def unchanged(before: Case, after: Case, names: tuple[str, str] = ("X", "y")) -> Gap:
+    named = {names[0]: (before.X, after.X), names[1]: (before.y, after.y)}
     named["sample_weight"] = before.weight, after.weight
     changed = [name for name, pair in named.items() if not np.array_equal(*pair)]
     return Gap.fault(f"the caller's {' and '.join(changed)} changed") if changed else Gap(0, 0)
 
 
-@law(kinds=REGRESSORS)
+@built_in(Trait.REGRESSOR)
 def no_mutation(trial: Trial) -> Gap:
     """Fitting and predicting leave the caller's arrays as they were."""
     trial.model.predict(trial.handed_over.X)
     return unchanged(trial.case, trial.handed_over)
 
 
-@law(kinds=REGRESSORS, refits=True)
+@built_in(Trait.REGRESSOR, refits=True)
 def repeatable(trial: Trial) -> Gap:
     """Two fits of the same data agree."""
     return trial.same_fit(trial.fit_on(trial.case))
 
 
-def _other_data(case: Case) -> Case:
+def _other_data(trial: Trial) -> Case:
+    case = trial.case
     weight = None if case.sample_weight is None else case.sample_weight[::-1]
+    if not isinstance(trial.objective, LeastSquares):  # other kinds have narrower domains
+        return Case(-case.X, case.y[::-1] * (1 + trial.has(Trait.UNDEFINED)), weight)
     return Case(2 * case.X + abs(case.X).max(), 2 * case.y[::-1] + abs(case.y).max(), weight)
 
 
-@law(kinds=REGRESSORS, refits=True)
+@built_in(Trait.REGRESSOR, refits=True)
 def instances_are_independent(trial: Trial) -> Gap:
     """Fitting another model does not change this one."""
     model = trial.fit_on(trial.case)
     before = model.predict(trial.X.copy())
-    trial.fit_on(replace(trial.case, y=_other_data(trial.case).y))
+    trial.fit_on(replace(trial.case, y=_other_data(trial).y))
     return trial.close(model.predict(trial.X.copy()), before)
 
 
-@law(kinds=REGRESSORS, needs="can_refit", refits=True)
+@built_in(Trait.REGRESSOR, needs="is_estimator", refits=True)
 def refit_forgets(trial: Trial) -> Gap:
     """A second fit keeps nothing of the first."""
-    other = _other_data(trial.case)
+    other = _other_data(trial)
     if trial.subject.weight_name and trial.terms.weights and other.sample_weight is None:
         other = replace(other, sample_weight=1.0 + np.arange(len(other.y)) % 3)
     earlier = [other]
-    if trial.terms.kind != "any" and not trial.terms.columns and trial.X.shape[1] > 1:
+    if trial.has(Trait.DEFINED) and not trial.terms.columns and trial.X.shape[1] > 1:
         earlier.insert(0, replace(other, X=other.X[:, :1]))  # another shape may be remembered too
     model = None
     for case in earlier:
@@ -70,7 +81,7 @@ def refit_forgets(trial: Trial) -> Gap:
     return trial.same_fit(trial.subject.fit(trial.case.copy(), again=model))
 
 
-@law(kinds=REGRESSORS, refits=True)
+@built_in(Trait.REGRESSOR, refits=True)
 def predicts_row_by_row(trial: Trial) -> Gap:
     """A row's prediction does not depend on the rows that come with it."""
     model, X = trial.fit_on(trial.case), trial.X
@@ -79,28 +90,53 @@ def predicts_row_by_row(trial: Trial) -> Gap:
     return trial.close(np.concatenate(apart), together)
 
 
-@law(kinds=LINEAR)
+@built_in(Trait.REGRESSOR)
 def coefficients_match_predictions(trial: Trial) -> Gap:
     """predict(X) is intercept + X·coef, with the coefficients that the model reports."""
     model = trial.model
     if model.coef is None:
         trial.skip()
-    return trial.close(trial.fitted, model.intercept + trial.X @ model.coef)
+    links = (
+        (np.positive, np.exp, expit)
+        if trial.has(Trait.UNDEFINED)
+        else (trial.objective.inverse_link,)
+    )
+    linear = model.intercept + trial.X @ model.coef
+    return min(
+        (trial.close(trial.fitted, link(linear)) for link in links), key=lambda gap: gap.excess
+    )
 
 
-@law(kinds=REGRESSORS, needs="has_score", refits=True)
+@built_in(Trait.REGRESSOR, needs="has_score", refits=True)
 def score_is_r2(trial: Trial) -> Gap:
     """score(X, y) is 1 − SSE/SST, on training rows and on others."""
     model, gaps = trial.fit_on(trial.case), []
     predicted = model.predict(trial.X.copy())[:, None]
     weight = trial.sample_weight if trial.subject.scores_weights else None
-    terms = Terms(METRIC, rtol=trial.terms.rtol or (1e-5 if trial.terms.kind == "any" else None))
-    for y in trial.y, _other_data(trial.case).y:
-        if truth := reference_for(Case(predicted, y, weight), terms):
+    terms = Terms(R2(), rtol=trial.terms.rtol or (1e-5 if trial.has(Trait.UNDEFINED) else None))
+    for y in trial.y, _other_data(trial).y:
+        if truth := terms.reference(Case(predicted, y, weight)):
             got = model.score(Case(trial.X, y, weight).copy())
-            detail = f"score gave {got:.10g} where R² is {truth.r2:.10g}"
-            gaps.append(Gap(abs(got - truth.r2), truth.tolerance, truth.size, detail))
+            scores = [truth.value, *_shares_of_deviance(trial, Case(predicted, y, weight))]
+            detail = f"score gave {got:.10g} where R² is {truth.value:.10g}"
+            gaps.append(
+                Gap(min(abs(got - score) for score in scores), truth.tolerance, truth.size, detail)
+            )
     return worst(*gaps) if gaps else trial.skip()
+
+
+def _shares_of_deviance(trial: Trial, case: Case) -> Iterator[float]:
+    """A generalised linear model scores by D². Of an undefined regressor, the family may be hidden."""
+    usual = [Tweedie(power) for power in (1, 1.5, 2, 3)] * trial.has(Trait.UNDEFINED)
+    for loss in {trial.objective.loss, trial.subject.shown("loss"), *usual}:
+        if isinstance(loss, Tweedie | LogLoss):
+            with suppress(ValueError):
+                yield float(d2(case.y, case.y_pred, loss=loss, sample_weight=case.sample_weight))  # type: ignore[arg-type]
+
+
+def _rounding(trial: Trial) -> float:
+    """What another type or layout may add. An undefined regressor may amplify it, as by a split."""
+    return _AMPLIFIED * trial.reference.size if trial.has(Trait.UNDEFINED) else trial.tolerance
 
 
 def as_integers(values: Array, narrow: bool) -> Array:
@@ -120,7 +156,7 @@ def integer_variants(case: Case, narrow: bool) -> Case:
     return Case(as_integers(case.X, narrow), as_integers(case.y, narrow), weight)
 
 
-@law(kinds=LINEAR, refits=True)
+@built_in(Trait.REGRESSOR, refits=True)
 def integer_dtype(trial: Trial) -> Gap:
     """Whole numbers give the same fit as integers and as floats."""
     case = integer_variants(trial.case, narrow=False)
@@ -133,12 +169,12 @@ def integer_dtype(trial: Trial) -> Gap:
     return trial.close(
         trial.subject.fit(case).predict(X),
         fitted,
-        trial.tolerance,
+        _rounding(trial),
         f"with X as {X.dtype} and y as {case.y.dtype}",
     )
 
 
-@law(kinds=LINEAR, refits=True)
+@built_in(Trait.REGRESSOR, refits=True)
 def single_precision(trial: Trial) -> Gap:
     """float32 input gives the same fit, to float32's precision."""
     single = Case(
@@ -147,9 +183,17 @@ def single_precision(trial: Trial) -> Gap:
     terms = replace(
         trial.terms, rtol=max(trial.terms.rtol or 0, 1e-4), strict=False, rank_deficient=False
     )
-    truth = reference_for(trial.case, terms) or trial.skip()
+    truth = terms.reference(trial.case) or trial.skip()
+    if truth.condition > _SINGLE_CONDITION or not all(
+        1e-15 < abs(v).max() < 1e15 for v in (trial.X, trial.y)
+    ):
+        trial.skip()
     fitted, X = trial.fitted, single.X.copy()
-    return trial.close(trial.subject.fit(single).predict(X), fitted, truth.tolerance)
+    return trial.close(
+        trial.subject.fit(single).predict(X),
+        fitted,
+        max(truth.tolerance, _rounding(trial) * trial.has(Trait.UNDEFINED)),
+    )
 
 
 def strided(values: Array) -> Array:
@@ -160,7 +204,7 @@ def strided(values: Array) -> Array:
     return view
 
 
-@law(kinds=LINEAR, refits=True)
+@built_in(Trait.REGRESSOR, refits=True)
 def memory_layout(trial: Trial) -> Gap:
     """Column-major arrays and strided views give the same fit, and stay as they were."""
     gaps, fitted = [], trial.fitted
@@ -168,7 +212,7 @@ def memory_layout(trial: Trial) -> Gap:
         weight = None if trial.sample_weight is None else arrange(trial.sample_weight)
         case = Case(arrange(trial.X), arrange(trial.y), weight)
         predicted = trial.subject.fit(case).predict(arrange(trial.X))
-        gaps.append(trial.close(predicted, fitted, trial.tolerance, f"with {name} arrays"))
+        gaps.append(trial.close(predicted, fitted, _rounding(trial), f"with {name} arrays"))
         if trial.handed_over.equals(trial.case):
             gaps.append(unchanged(trial.case, case))
     return worst(*gaps)

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from r2check._inputs.arrays import Array
-from r2check.laws.case import LINEAR, Case
-from r2check.laws.definition import law
-from r2check.laws.trial import Gap, Trial
+from r2check.laws._case import Case
+from r2check.laws._engine.definition import built_in
+from r2check.laws._engine.trial import Gap, Trial
+from r2check.laws._objectives.base import Trait
 
-FREE = "ols", "origin"
 # Repeating rows is only tried while it multiplies their number by at most this.
 _MOST_REPEATS = 8
 
@@ -27,7 +27,7 @@ def shuffled_rows(rows: int) -> Array:
     return np.roll(np.arange(rows)[::-1], rows // 3)
 
 
-@law(kinds=LINEAR, needs="weight_name", refits=True)
+@built_in(Trait.REGRESSOR, default=Trait.DEFINED, needs="weight_name", refits=True)
 def weights_as_repetition(trial: Trial) -> Gap:
     """A weight of k is the same as k copies of the row, and a weight of 0 the same as none."""
     case = repeated(trial)
@@ -35,7 +35,7 @@ def weights_as_repetition(trial: Trial) -> Gap:
     return trial.close(trial.fitted, trial.fit_on(case).predict(trial.X.copy()), extra)
 
 
-@law(kinds=tuple(k for k in LINEAR if k != "ridge"), needs="weight_name", refits=True)
+@built_in(Trait.REGRESSOR, default=Trait.WEIGHT_SCALE_FREE, needs="weight_name", refits=True)
 def weight_scale(trial: Trial) -> Gap:
     """Only the ratios of the weights matter."""
     if trial.sample_weight is None:
@@ -45,18 +45,17 @@ def weight_scale(trial: Trial) -> Gap:
     return trial.same_fit(trial.fit(trial.X, trial.y, trial.sample_weight * factor))
 
 
-@law(kinds=LINEAR, refits=True)
+@built_in(Trait.REGRESSOR, default=Trait.DEFINED, refits=True)
 def row_order(trial: Trial) -> Gap:
     """The order of the rows does not matter."""
     return trial.same_fit(trial.fit_on(trial.case.rows(shuffled_rows(len(trial.y)))))
 
 
-@law(kinds=LINEAR, refits=True)
+@built_in(Trait.REGRESSOR, default=Trait.DEFINED, refits=True)
 def y_equivariance(trial: Trial) -> Gap:
     """Shifting and scaling y shifts and scales the fit, as far as the kind allows."""
-    terms = trial.terms
-    factor = {"nonnegative": 2.0, "lasso": -1.0, "constrained": 1.0}.get(terms.kind, -2.0)
-    shift = abs(trial.y).max() if terms.has_intercept else 0.0
+    factor = trial.objective.y_factor
+    shift = abs(trial.y).max() if trial.objective.follows_shift_of_y else 0.0
     if factor == 1 and not shift:
         trial.skip()
     case = replace(trial.case, y=factor * trial.y + shift)
@@ -65,23 +64,20 @@ def y_equivariance(trial: Trial) -> Gap:
     return trial.close((trial.fit_on(case).predict(case.X.copy()) - shift) / factor, fitted, extra)
 
 
-@law(kinds=LINEAR, refits=True)
+@built_in(Trait.REGRESSOR, default=Trait.DEFINED, refits=True)
 def x_equivariance(trial: Trial) -> Gap:
     """Reordering, shifting and scaling columns leaves the fit alone, as far as the kind allows."""
-    terms, X = trial.terms, trial.X
-    if terms.kind != "constrained":
-        factors = {"ridge": [-1.0], "lasso": [-1.0], "nonnegative": [2.0, 0.5]}.get(
-            terms.kind, [2.0, -0.5]
-        )
-        X = X[:, ::-1] * np.resize(factors, X.shape[1])
-    elif not terms.has_intercept:
+    objective, X = trial.objective, trial.X
+    if objective.x_factors:
+        X = X[:, ::-1] * np.resize(objective.x_factors, X.shape[1])
+    elif not objective.has_intercept:
         trial.skip()
-    case = replace(trial.case, X=X - X[0] if terms.has_intercept else X)
+    case = replace(trial.case, X=X - X[0] if objective.has_intercept else X)
     extra = trial.reference_on(case).tolerance
     return trial.close(trial.fitted, trial.fit_on(case).predict(case.X.copy()), extra)
 
 
-@law(kinds=LINEAR)
+@built_in(Trait.REGRESSOR, default=Trait.LINEAR)
 def extrapolation(trial: Trial) -> Gap:
     """Predictions stay linear far outside the training rows."""
     # An affine combination of training rows has one right prediction even if coef is not unique.
@@ -91,7 +87,7 @@ def extrapolation(trial: Trial) -> Gap:
     return trial.close(far, want, reach * (1 + math.sqrt(len(want))) * trial.tolerance)
 
 
-@law(kinds=(*FREE, "nonnegative"), refits=True)
+@built_in(Trait.NESTED, refits=True)
 def nested_models(trial: Trial) -> Gap:
     """Another column never makes the training error worse."""
     if trial.X.shape[1] < 2 or isinstance(trial.terms.columns, int):
@@ -103,7 +99,7 @@ def nested_models(trial: Trial) -> Gap:
     return Gap(full - fewer, trial.tolerance + extra, trial.reference.size)
 
 
-@law(kinds=FREE, refits=True)
+@built_in(Trait.FREE, refits=True)
 def swap_symmetry(trial: Trial) -> Gap:
     """With one feature, swapping x and y leaves R² unchanged (uncentered, through the origin)."""
     if trial.terms.columns not in (None, 1):
@@ -112,7 +108,7 @@ def swap_symmetry(trial: Trial) -> Gap:
     for a, b in (x, trial.y), (trial.y, x):
         case = Case(a[:, None], b, trial.sample_weight)
         truth = trial.reference_on(case)
-        spread = case.norm(case.centred(b) if trial.terms.has_intercept else b)
+        spread = case.norm(case.centred(b) if trial.objective.has_intercept else b)
         if truth.deficient or not spread:
             trial.skip()
         unexplained.append((case.norm(b - trial.fit_on(case).predict(case.X.copy())) / spread) ** 2)

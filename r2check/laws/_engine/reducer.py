@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from r2check._inputs.arrays import Array
-from r2check.laws.case import Case
+from r2check.laws._case import Case
 
 # The reducer stops after this many tries; a try on many rows counts as several.
 _MOST_TRIES, _ROWS_PER_TRY = 900, 2000

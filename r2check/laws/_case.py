@@ -1,20 +1,17 @@
-"""One data set, and the terms on which a subject is judged on it."""
+"""One data set on which a subject is judged."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from r2check._inputs.arrays import Array
 
-LINEAR = "ols", "origin", "ridge", "lasso", "nonnegative", "constrained"
-REGRESSORS = (*LINEAR, "any")
-METRIC = "r2"
-
 
 @dataclass(frozen=True, eq=False)
 class Case:
     """For a metric, the one column of X holds the predictions."""
+
+    __module__ = "r2check.laws"
 
     X: Array
     y: Array
@@ -52,27 +49,3 @@ class Case:
 
     def norm(self, values: Array) -> float:
         return float(np.sqrt(self.weight @ values**2))
-
-
-@dataclass(frozen=True)
-class Terms:
-    """What the subject claims to be. `constraint` is in `fit`'s terms."""
-
-    kind: str
-    strict: bool = False
-    rtol: float | None = None
-    alpha: float = 0.0
-    constraint: dict[str, Any] = field(default_factory=dict)
-    weights: bool = True
-    rank_deficient: bool = True
-    columns: int | tuple[int, int] | None = None
-
-    @property
-    def has_intercept(self) -> bool:
-        return self.kind != "origin" and self.constraint.get("intercept", True) is True
-
-    def fit_options(self, columns: int) -> dict[str, Any]:
-        options = {"intercept": self.has_intercept} | self.constraint
-        if self.kind == "nonnegative":
-            options["bounds"] = dict.fromkeys(range(columns), (0, None))
-        return options
