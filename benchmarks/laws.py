@@ -1,6 +1,6 @@
 """Bugs caught, false failures and cost of the laws, beside scikit-learn's `check_estimator`.
 
-python -m benchmarks.laws [zoo] [mutants] [correct] [cost] [peer]
+python -m benchmarks.laws [zoo] [solvers] [mutants] [correct] [cost] [peer] [scikit-learn]
 """
 
 import ast
@@ -19,9 +19,10 @@ from sklearn import ensemble, linear_model
 from sklearn.metrics import r2_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import all_estimators
 from sklearn.utils.estimator_checks import check_estimator
 
-from benchmarks import zoo
+from benchmarks import solver_zoo, zoo
 from benchmarks.verdict import in_parallel
 from r2check import LawViolated, check_metric, check_regressor
 from r2check.strategies import designs
@@ -115,6 +116,42 @@ def seeded_bugs():
         "ever missed:",
         [name for name, caught in zip(names, rows.all(axis=0), strict=True) if not caught],
     )
+
+
+def _planted(solver, bug, seed):
+    found = outcome(solver_zoo.Planted(solver, bug), seed, **solver_zoo.SOLVERS[solver][1])
+    return len(found.counterexample.y) if isinstance(found, LawViolated) else 0
+
+
+def _solver_failure(name, seed):
+    solver, options = solver_zoo.CORRECT[name]
+    found = outcome(solver, seed, **options)
+    return f"seed {seed}, {name}: {found}" if isinstance(found, LawViolated) else ""
+
+
+def solvers(seeds=50):
+    jobs = [(*planted, seed) for planted in solver_zoo.BUGS for seed in range(3)]
+    rows = np.reshape(in_parallel(_planted, jobs), (-1, 3))
+    missed = [bug for bug, found in zip(solver_zoo.BUGS, rows, strict=True) if not found.all()]
+    print(f"caught on all 3 seeds: {len(rows) - len(missed)} of {len(rows)}. Missed: {missed}")
+    print(f"counterexamples of 8 rows or fewer: {np.mean(rows[rows > 0] <= 8):.0%}", flush=True)
+    jobs = [(name, seed) for name in solver_zoo.CORRECT for seed in range(seeds)]
+    failures = list(filter(None, in_parallel(_solver_failure, jobs)))
+    print(f"{len(failures)} false failures in {len(jobs)} checks", *failures, sep="\n\n")
+
+
+def _as_any(name):
+    try:
+        found = outcome(dict(all_estimators("regressor"))[name](), kind="any")
+    except TypeError:  # it is built from other estimators
+        return ""
+    return f"{name}: {found.law}" if isinstance(found, LawViolated) else "pass"
+
+
+def scikit_learn():
+    found = in_parallel(_as_any, [(name,) for name, _ in all_estimators("regressor")])
+    failures = [each for each in found if each not in ("", "pass")]
+    print(f"{found.count('pass')} regressors pass as 'any', and these fail:", *failures, sep="\n  ")
 
 
 def _solver_to_mutate(X, y, sample_weight=None):
@@ -221,5 +258,6 @@ if __name__ == "__main__":
     settings.register_profile("benchmark", database=None, phases=[Phase.generate, Phase.shrink])
     settings.load_profile("benchmark")
     parts = {"cost": cost, "zoo": seeded_bugs, "mutants": mutants, "correct": correct, "peer": peer}
+    parts |= {"solvers": solvers, "scikit-learn": scikit_learn}
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -59,12 +59,23 @@ def measure(title, worlds, seeds):
     print(f"caught above detectable_share: {wrong.r2check[wrong.detectable].mean():.0%}")
     print(f"a finding names the guilty feature: {wrong.named.astype(float).mean():.0%}")
     print(f"missed_share is over 0.05 too high: {wrong.overstated.astype(float).mean():.1%}")
-    natural = pd.DataFrame(in_parallel(run, [(*c, None, n, k) for c in cells for n in ROWS[1:] for k in range(seeds)]))
+    natural = pd.DataFrame(
+        in_parallel(run, [(*c, None, n, k) for c in cells for n in ROWS[1:] for k in range(seeds)])
+    )
     wrong = pd.concat([wrong, natural])
-    said = Counter((g, f in GUESSES[g]) for f, each in zip(wrong.fault, wrong.guesses, strict=True) for g in each)
+    said = Counter(
+        (g, f in GUESSES[g])
+        for f, each in zip(wrong.fault, wrong.guesses, strict=True)
+        for g in each
+    )
     for guess in GUESSES:
         print(f"{guess!r}: right {said[guess, True]} times, wrong {said[guess, False]}")
-    jobs = [(w, "right", None, n, k) for w in worlds for n, draws in RIGHT_DRAWS.items() for k in range(draws * seeds)]
+    jobs = [
+        (w, "right", None, n, k)
+        for w in worlds
+        for n, draws in RIGHT_DRAWS.items()
+        for k in range(draws * seeds)
+    ]
     right = pd.DataFrame(in_parallel(run, jobs))
     print(f"of {len(right):,} right models, failed:", right[tests[:2]].sum().to_dict(), flush=True)
 

@@ -50,7 +50,9 @@ def in_parallel(function, jobs):
 
 
 def _cell(name, n, draws):
-    found = [(not r, abs(r.missed_share - basic_faults.SHARE[name])) for r in reports(name, n, draws)]
+    found = [
+        (not r, abs(r.missed_share - basic_faults.SHARE[name])) for r in reports(name, n, draws)
+    ]
     return len(found), *np.sum(found, axis=0)
 
 
@@ -84,21 +86,27 @@ def wrong():
 
 def unseen_families():
     table(
-        "unseen right models failed, %", varied_shapes.RIGHT, {n: k // 2 for n, k in _NULL_DRAWS.items()}
+        "unseen right models failed, %",
+        varied_shapes.RIGHT,
+        {n: k // 2 for n, k in _NULL_DRAWS.items()},
     )
     table("unseen wrong models failed, %", varied_shapes.WRONG, _WRONG_DRAWS)
 
 
 def trap_families():
     table(
-        "right models in traps failed, %", awkward_rows.RIGHT, {20: 1000, 50: 1000, 200: 1000, 2000: 200}
+        "right models in traps failed, %",
+        awkward_rows.RIGHT,
+        {20: 1000, 50: 1000, 200: 1000, 2000: 200},
     )
     table("wrong models in traps failed, %", awkward_rows.WRONG, _WRONG_DRAWS)
 
 
 def hidden_families():
     table(
-        "hidden: right models failed, %", fine_structure.RIGHT, {50: 1000, 200: 1000, 2000: 300, 20_000: 30}
+        "hidden: right models failed, %",
+        fine_structure.RIGHT,
+        {50: 1000, 200: 1000, 2000: 300, 20_000: 30},
     )
     table("hidden: wrong models failed, %", fine_structure.WRONG, {200: 200, 2000: 100, 20_000: 20})
 

@@ -44,7 +44,7 @@ class Loss:
     def corrected(self, y: Array, pred: Array, missed: Array, weight: Array) -> Array:
         """The predictions that would leave no residual, if `missed` is each row's expected one."""
         low, high = self.domain
-        return np.clip(pred + missed, _towards(pred, low), _towards(pred, high))
+        return np.asarray(np.clip(pred + missed, _towards(pred, low), _towards(pred, high)))
 
     def gain(self, y: Array, pred: Array, better: Array, weight: Array) -> float:
         """The loss saved if `better` is right: for a mean, its Bregman divergence from `pred`."""

@@ -61,6 +61,8 @@ class _Recipe:
     def among(self, options: Sequence[Any]) -> Any:
         if not options:
             raise ValueError("An option is an empty list. Give it at least one value.")
+        if len(options) > 256:  # more than a byte can reach
+            return options[self.draw(st.integers(0, len(options) - 1))]
         return options[next(self._choices) * len(options) // 256]
 
     def pick(self, option: Any) -> Any:

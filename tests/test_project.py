@@ -7,11 +7,24 @@ import shutil
 import pytest
 
 import r2check
-from tests.reference import ROOT
 from tests.plugin.test_session import run
+from tests.reference import ROOT
 
 GROUND = "_errors", "_options", "_records", "_settings", "_sink", "_text", "__version__"
-LAYERS = [GROUND, *(["_inputs"], ["_losses"], ["_metrics"], ["_models"], ["_binning"], ["_verdict"], ["_gates"], ["_report"], ["_checks"])]
+LAYERS = [
+    GROUND,
+    *(
+        ["_inputs"],
+        ["_losses"],
+        ["_metrics"],
+        ["_models"],
+        ["_binning"],
+        ["_verdict"],
+        ["_gates"],
+        ["_report"],
+        ["_checks"],
+    ),
+]
 LAYERS += [["strategies"], ["laws"], ["plugin"]]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -128,7 +128,8 @@ def _derived(
 def ordered(column: Column, position: int, cells: int, is_finite: Array | None = None) -> Ordered:
     raw = column.values[:]
     rows = len(raw) if is_finite is None else int(np.count_nonzero(is_finite))
-    order = (raw if rows == len(raw) else np.where(is_finite, raw, np.nan)).argsort()
+    has_gaps = is_finite is not None and rows < len(raw)
+    order = (np.where(np.isfinite(raw), raw, np.nan) if has_gaps else raw).argsort()
     exact = raw[order[:rows]]
     # Measured from the middle row, whole numbers keep their last digits. Quarters cannot overflow.
     is_whole = exact.dtype.kind in "iu" and int(exact[-1]) - int(exact[0]) < 2**63

@@ -63,8 +63,8 @@ class Condition:
         """For any rows, and not only those that were binned."""
         feature, column = self.feature, table.columns()[self.feature.position]
         if isinstance(feature, Levels):
-            read, codes = feature.read(column), dict(zip(feature.labels, self.chosen, strict=True))
-            is_chosen = [codes.get(label, codes.get(RARE, False)) for label in read.labels or []]
+            read, known = feature.read(column), dict(zip(feature.labels, self.chosen, strict=True))
+            is_chosen = [known.get(label, known.get(RARE, False)) for label in read.labels or []]
             return np.asarray(np.array(is_chosen)[read.values[:]])
         values, knots = column.values[:], getattr(feature, "values")  # noqa: B009
         codes = np.where(np.isfinite(values), knots[:-1].searchsorted(values), feature.size - 1)

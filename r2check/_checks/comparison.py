@@ -192,7 +192,7 @@ def _concluded(
         else "pass (unsure)"
     )
     details = {"loss": loss.name, "findings": [finding.to_dict() for finding in findings]}
-    record = Record("comparison", found.passed, word, message, name, figures | {"n": m.n}, details)
+    record = Record("comparison", found.passed, word, message, name, {**figures, "n": m.n}, details)
     emit(record, partial(comparison_text.picture, found, rows, findings))
     return Comparison(
         found.passed,

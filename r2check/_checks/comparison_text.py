@@ -38,7 +38,7 @@ def reasons(
     worst = sorted(found.segments, key=lambda segment: (segment.old - segment.new) * segment.rows)
     for segment in worst[:_MOST_SEGMENTS]:
         text = _went(segment, found)
-        names = (segment.region.conditions[0].feature.name,)
+        names: tuple[str, ...] = (segment.region.conditions[0].feature.name,)
         findings.append(
             Finding(
                 "segment",

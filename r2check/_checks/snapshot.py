@@ -40,7 +40,7 @@ Entry = dict[str, Any]
 
 
 def score_of(entry: Entry) -> float:
-    return float(entry.get("mean_loss", entry["rmse"]))
+    return float(entry["mean_loss" if "mean_loss" in entry else "rmse"])
 
 
 @dataclass(frozen=True)

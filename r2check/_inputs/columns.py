@@ -110,7 +110,7 @@ def _sparse_columns(X: Any, rows: int) -> list[Column]:
 def read_column(value: Any, name: str, rows: int, argument: str = "") -> Column:
     if type(value) is np.ndarray and value.dtype.kind == "f" and value.shape == (rows,):
         return Column(name, value)
-    held = getattr(value, "dtype", getattr(value, "type", None))
+    held: Any = getattr(value, "dtype", getattr(value, "type", None))
     zone = getattr(held, "tz", None) or getattr(held, "time_zone", None)
     if type(held).__name__ == "DatetimeTZDtype":  # pandas would make an object a row
         value = value.to_numpy(dtype="datetime64[us]")
@@ -175,7 +175,7 @@ def _from_objects(array: Array, name: str) -> Column:
     if held in _DATE_OBJECTS:
         zones = {getattr(moment, "tzinfo", None) for moment in present}
         if zones == {None}:  # numpy reaches the year 9999, which often stands for "never"
-            moments = np.where(pd.isna(array), None, array).astype("datetime64[us]")
+            moments = np.where(pd.isna(array), np.array(None), array).astype("datetime64[us]")
             return read_column(moments, name, len(array))
         zone = (zones.pop() if len(zones) == 1 else None) or "UTC"
         return read_column(pd.to_datetime(array, utc=True).tz_convert(zone), name, len(array))

@@ -48,7 +48,7 @@ class Table:
             else self.pair.weight / self.pair.weight.max()
         )
         weight = np.asarray(weight if self.inclusion is None else weight / self.inclusion, float)
-        return weight / weight.mean()
+        return np.asarray(weight / weight.mean())
 
     def take(self, rows: Array) -> "Table":
         return Table(

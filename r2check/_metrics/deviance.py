@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -52,16 +53,23 @@ def d2(
     """
     chosen = read_loss(loss)
     if chosen == SQUARED_ERROR:
-        options = {"sample_weight": sample_weight, "reference": reference}
-        return r2(y_true, y_pred, multioutput=multioutput, nan_policy=nan_policy, **options)  # type: ignore[call-overload,no-any-return]
+        return r2(
+            y_true,
+            y_pred,
+            sample_weight=sample_weight,
+            reference=reference,
+            multioutput=multioutput,
+            nan_policy=nan_policy,
+        )
     arguments = {"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight}
     sources = outputs(arguments, nan_policy)
     each = [moments(rows, TARGET) for rows in sources]
     if reference is None:
         found = [deviance(rows, m, chosen) for rows, m in zip(sources, each, strict=True)]
         return combine([one.d2 for one in found], each, multioutput)
-    if np.ndim(reference):
-        arguments = {"y_true": y_true, "reference": reference, "sample_weight": sample_weight}
+    given: Any = reference
+    if np.ndim(given):
+        arguments = {"y_true": y_true, "reference": given, "sample_weight": sample_weight}
         rivals = outputs(arguments, nan_policy)
     else:
         level = _options.finite(np.asarray(reference).item(), "reference")
@@ -140,7 +148,7 @@ def _bracketed(low: float, high: float, pair: Pair) -> tuple[Array, Array]:
     for y, _, w in pair.blocks():
         below = y < low
         inside = np.flatnonzero(~below & (y <= high))
-        sums += (np.count_nonzero(below), len(y)) if w is None else (w.dot(below), w.sum())
+        sums += np.array([below.sum(), len(y)] if w is None else [w.dot(below), w.sum()])
         kept.append(np.array([y[inside], np.ones(len(inside)) if w is None else w[inside]]))
     return sums, np.hstack(kept)
 

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable
-from numbers import Real
-from typing import Literal, Protocol, cast, overload
+from typing import Any, Literal, Protocol, cast, overload
 
 import numpy as np
 
@@ -34,7 +33,7 @@ class Score(Protocol):
     formula: Formula
 
     @overload
-    def __call__(
+    def __call__(  # type: ignore[overload-overlap]  # a str is Sized
         self,
         y_true: ArrayLike,
         y_pred: ArrayLike,
@@ -105,7 +104,7 @@ def combine(values: list[float], each: list[Moments], multioutput: Multioutput) 
 
 
 @overload
-def r2(
+def r2(  # type: ignore[overload-overlap]
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
@@ -149,10 +148,11 @@ def r2(
     each = [moments(rows, SQUARED | TARGET) for rows in outputs(arguments, nan_policy)]
     if reference is None:
         return combine([m.r2 for m in each], each, multioutput)
-    if isinstance(reference, Real) or np.ndim(reference) == 0:
-        reference = np.full(len(each), _options.finite(np.asarray(reference).item(), "reference"))
-    elif len(each) == 1 or np.ndim(reference) == 2:
-        arguments = {"y_true": y_true, "reference": reference, "sample_weight": sample_weight}
+    given: Any = reference
+    if np.ndim(given) == 0:
+        reference = np.full(len(each), _options.finite(np.asarray(given).item(), "reference"))
+    elif len(each) == 1 or np.ndim(given) == 2:
+        arguments = {"y_true": y_true, "reference": given, "sample_weight": sample_weight}
         rivals = [moments(rows, SQUARED).rmse for rows in outputs(arguments, nan_policy)]
         return combine(list(map(_skill, each, rivals)), each, multioutput)
     levels = finite_vector(reference, "reference")

@@ -72,7 +72,7 @@ def fit(
     if not used:
         raise ValueError("There are no rows to fit: y is empty, or every sample_weight is 0.")
     weight = None if weight is None else weight.astype(float)
-    _require_manageable(*matrix.shape, bounds)
+    _require_manageable(len(matrix), matrix.shape[1], bounds)
     restrictions = read_restrictions(matrix.shape[1], labels, fixed, bounds, constraints)
     is_flag = isinstance(intercept, bool | np.bool_)
     free = is_flag and bool(intercept)

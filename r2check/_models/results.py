@@ -138,7 +138,7 @@ def dependence(results: Any) -> dict[str, Any]:
 
 def dropped_rows(model: Any) -> list[int]:
     """Positions in the user's data of the rows that were left out as missing."""
-    index = getattr(getattr(model.data, "frame", None), "index", None)
+    index: Any = getattr(getattr(model.data, "frame", None), "index", None)
     labels = getattr(model.data, "row_labels", None)
     if hasattr(index, "isin") and index.is_unique and labels is not None:
         return np.flatnonzero(~index.isin(labels)).tolist()

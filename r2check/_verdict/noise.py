@@ -180,8 +180,9 @@ def _curves(data: BinnedData) -> Array:
     """Of the first feature: its rank, its distance from the middle, and a power of its value."""
     rank, number = data.normal_scores[0], data.numbers[0]
     z = number.z_of
-    middle = z[min(number.rank_of[: len(number.values)].searchsorted(0.5), len(number.values) - 1)]
-    reach = min(middle - z[0], z[len(number.values) - 1] - middle) or 1.0
+    last = len(number.values) - 1
+    middle = z[number.rank_of[:last].searchsorted(0.5)]
+    reach = min(middle - z[0], z[last] - middle) or 1.0
     power = np.log1p(abs(z - middle) / reach).take(number.codes)
     return np.array([rank, rank.clip(-2, 2) ** 2 / 1.4, power - power.mean()])
 

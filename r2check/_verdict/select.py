@@ -65,7 +65,8 @@ def forward_selection(
             residuals.values,
         ]
     )
-    gram, parts = rows @ rows.T, []
+    gram = rows @ rows.T
+    parts: list[Part] = []
     for k in range(len(before)):
         _sweep(gram, k)
     gram = gram[len(before) :, len(before) :]

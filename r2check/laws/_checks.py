@@ -33,10 +33,18 @@ RegressorKind = Literal[
     "any",
 ]
 MetricKind = Literal["r2", "mse", "rmse", "mae", "any"]
-_OPTIONS = (
-    "rtol strict loss alpha l1_ratio penalty_on intercept fixed bounds constraints weights "
-    "rank_deficient columns supports assume"
-).split()
+_OBJECTIVE = (
+    "loss",
+    "alpha",
+    "l1_ratio",
+    "penalty_on",
+    "intercept",
+    "fixed",
+    "bounds",
+    "constraints",
+)
+_DOMAIN = "rtol", "strict", "weights", "rank_deficient", "columns", "supports", "assume"
+_OPTIONS = _OBJECTIVE + _DOMAIN
 
 
 def check_of(

@@ -29,7 +29,7 @@ def add_options(parser: pytest.Parser) -> None:
         parser.addini(
             f"r2check_{name}",
             setting.help,
-            type="string" if isinstance(setting.default, str) else "float",
+            type="float" if isinstance(setting.default, float) else None,
             default=None,
         )
 

@@ -10,7 +10,7 @@ from pytest import approx
 from scipy import sparse
 from sklearn.ensemble import RandomForestRegressor
 
-from benchmarks import fine_structure, basic_faults, awkward_rows
+from benchmarks import awkward_rows, basic_faults, fine_structure
 from r2check import PoorFit, assert_good_fit, diagnose
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import fine_structure, basic_faults, awkward_rows
+from benchmarks import awkward_rows, basic_faults, fine_structure
 from benchmarks.verdict import reports
 from r2check import diagnose, fit
 from tests import reference
@@ -28,7 +28,9 @@ def test_hidden_faults_are_found(name):
     assert not any(reports(name, 1000, 4))
 
 
-@pytest.mark.parametrize("name", sorted(fine_structure.WRONG.keys() - {"square_of_a_lognormal_feature"}))
+@pytest.mark.parametrize(
+    "name", sorted(fine_structure.WRONG.keys() - {"square_of_a_lognormal_feature"})
+)
 @pytest.mark.parametrize("n", [2500, 30_000])
 def test_faults_that_a_coarse_search_misses_are_found(name, n):
     for report in reports(name, n, 2):

@@ -50,7 +50,7 @@ def choice(condition: Condition) -> str:
         present = codes[codes < len(feature.values)]
         low, high = (label(feature, code) for code in (present if present.size else codes)[[0, -1]])
         return low if low == high else f"from {low} to {high}"
-    names = [label(feature, code) for code in codes]
+    names = [label(feature, int(code)) for code in codes]
     if isinstance(feature, Levels) and not feature.is_quoted:
         return (
             f"from {names[0]} to {names[-1]}"

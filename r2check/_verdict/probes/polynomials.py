@@ -66,7 +66,7 @@ def _functions(scores: Scores, features: list[int]) -> Array:
             values -= np.vecdot(scores.weighted(values), other)[:, None] * other
         size = np.vecdot(scores.weighted(values), values)
         values /= np.sqrt(np.where(size > 1e-10 * whole, size, np.inf))[:, None]
-        return values
+        return np.asarray(values)
 
     slope, rank = orthonormal(z), orthonormal(normal)
     bend = orthonormal(slope * z, slope)

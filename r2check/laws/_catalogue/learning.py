@@ -43,11 +43,11 @@ def weights_matter(trial: Trial) -> Gap:
         np.repeat([1.0, _HEAVIER], len(gap)) * 2 / (1 + _HEAVIER),
     )
     high, low = (trial.fit(X, y, w).predict(trial.X.copy()) for w in (weight, weight[::-1]))
-    move = float((high - low) @ gap / (gap @ gap))
+    move = float((high - low) @ gap / (len(gap) * gap.var()))
     if move > _LEAST_MOVE:
         return Gap(0, 0)
     return Gap.fault(
-        f"moving {_HEAVIER:g} times the weight from one target to the other moved the fit {move:.0%} of the way"
+        f"moving {_HEAVIER:g} times the weight from one target to the other moved the fit by {move:.0%} of the target's spread"
     )
 
 

@@ -155,9 +155,7 @@ def outputs_are_averaged(trial: Trial) -> Gap:
     def with_shapes(y_true: Array, y_pred: Array, want: float) -> Gap:
         return _scores(trial, case, want, replace(case.copy(), y=y_true.copy()), y_pred.copy())
 
-    gaps = [
-        with_shapes(*pair, trial.score) for pair in ((y, pred), (y.repeat(2, 1), pred.repeat(2, 1)))
-    ]
+    gaps = [with_shapes(y.repeat(k, 1), pred.repeat(k, 1), trial.score) for k in (1, 2)]
     both = np.hstack([y, y]), np.hstack([pred, (pred + y) / 2])
     want = trial.subject.measure(replace(case.copy(), y=both[0]), both[1].copy())
     gaps.append(with_shapes(both[0], both[1][:, ::-1], want))

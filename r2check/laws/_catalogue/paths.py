@@ -102,7 +102,7 @@ def standard_errors(trial: Trial) -> Gap:
         or truth.deficient
         or spare < 1
         or not case.weight.all()
-        or error < 1e3 * trial.tolerance
+        or error <= 1e3 * trial.tolerance
     ):
         trial.skip()
     want = error / math.sqrt(spare) * _unscaled_errors(case, trial.objective.has_intercept)

@@ -232,7 +232,8 @@ class ElasticNet(LeastSquares):
     """Σw·e²/(2Σw) + α(ρ‖β‖₁ + (1 − ρ)‖β‖²/2), as in scikit-learn."""
 
     penalty: Penalty = Penalty(1.0, 0.5)
-    name, options = "elastic_net", ("alpha", "l1_ratio", "intercept", "penalty_on")
+    name = "elastic_net"
+    options: ClassVar[tuple[str, ...]] = ("alpha", "l1_ratio", "intercept", "penalty_on")
     # scikit-learn stops at a duality gap that leaves up to this much of y in the fit.
     default_rtol: ClassVar[float | None] = 0.015
 

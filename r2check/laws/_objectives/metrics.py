@@ -10,6 +10,7 @@ from r2check._inputs.arrays import EPS, Array
 from r2check.laws._case import Case
 from r2check.laws._objectives import families
 from r2check.laws._objectives.base import Objective, Reference, Terms, Trait
+from r2check.laws._objectives.families import Family
 
 # Correct code uses up to about 4 of this.
 _HEADROOM = 32
@@ -25,7 +26,7 @@ def _unit(case: Case) -> float:
 
 @dataclass(frozen=True)
 class Metric(Objective):
-    families = families.METRIC
+    families: ClassVar[tuple[Family, ...]] = families.METRIC
     formula: ClassVar[str] = ""
     # The score is multiplied by this power of the unit.
     degree: ClassVar[int] = 0
