@@ -58,7 +58,7 @@ CORRECT = {
     ),
     "Ridge lsqr": (linear_model.Ridge(solver="lsqr"), {"kind": "ridge", "rtol": 0.01}),
     "Ridge sparse_cg": (linear_model.Ridge(solver="sparse_cg"), {"kind": "ridge", "rtol": 0.01}),
-    "Tweedie by L-BFGS": (linear_model.TweedieRegressor(alpha=0), {"rtol": 0.01}),
+    "Tweedie by L-BFGS": (linear_model.TweedieRegressor(alpha=0), {"kind": "glm"}),
     "float32 pinv": (single_lstsq, {"rtol": 1e-4}),
     "Lasso": (linear_model.Lasso(0.1), {"kind": "lasso"}),
     "Lasso, tight": (

@@ -19,14 +19,17 @@ RIGHT_DRAWS = {50: 100, 200: 100, 1000: 50, 4000: 10}
 GUESSES = {
     "are clipped at": {"clipped"},
     "A model of the median": {"explog"},
-    "look swapped": set(),
+    "look swapped": {"swapped"},
     "on its training rows": set(),
 }
 
 
 def run(world, fault, share, n, seed):
-    case = real_worlds.case(world, fault, share, n, seed)
+    case = real_worlds.case(world, fault.replace("swapped", "right"), share, n, seed)
     y, pred, X = case["y"], case["y_pred"], case["X"]
+    y, pred = (pred, y) if fault == "swapped" else (y, pred)
+    if not np.ptp(y):  # a few rows of a rare event may hold none
+        return {}
     report = diagnose(y, pred, X=X, min_r2=-np.inf)
     p, estimate = rivals.residual_prediction(rivals.Design(X, pred), y, pred)
     named = {name for finding in report.findings for name in finding.features}
@@ -46,12 +49,16 @@ def run(world, fault, share, n, seed):
     }
 
 
+def outcomes(jobs):
+    return pd.DataFrame(filter(None, in_parallel(run, jobs)))
+
+
 def measure(title, worlds, seeds):
     for world in worlds:
         real_worlds.load(world)
     cells = [(w, f) for w in worlds for f in real_worlds.faults(w)]
     jobs = [(*c, s, n, k) for c in cells for s in SHARES for n in ROWS for k in range(seeds)]
-    wrong, tests = pd.DataFrame(in_parallel(run, jobs)), ["r2check", "rival", "oracle"]
+    wrong, tests = outcomes(jobs), ["r2check", "rival", "oracle"]
     print(f"\n{title}: percent of {len(wrong):,} wrong models caught")
     for by in ["rows", "share"], "world", "fault":
         print((100 * wrong.groupby(by)[tests].mean()).round().astype(int).T.to_string())
@@ -59,9 +66,8 @@ def measure(title, worlds, seeds):
     print(f"caught above detectable_share: {wrong.r2check[wrong.detectable].mean():.0%}")
     print(f"a finding names the guilty feature: {wrong.named.astype(float).mean():.0%}")
     print(f"missed_share is over 0.05 too high: {wrong.overstated.astype(float).mean():.1%}")
-    natural = pd.DataFrame(
-        in_parallel(run, [(*c, None, n, k) for c in cells for n in ROWS[1:] for k in range(seeds)])
-    )
+    cells += [(world, "swapped") for world in worlds]
+    natural = outcomes([(*c, None, n, k) for c in cells for n in ROWS[1:] for k in range(seeds)])
     wrong = pd.concat([wrong, natural])
     said = Counter(
         (g, f in GUESSES[g])
@@ -76,7 +82,7 @@ def measure(title, worlds, seeds):
         for n, draws in RIGHT_DRAWS.items()
         for k in range(draws * seeds)
     ]
-    right = pd.DataFrame(in_parallel(run, jobs))
+    right = outcomes(jobs)
     print(f"of {len(right):,} right models, failed:", right[tests[:2]].sum().to_dict(), flush=True)
 
 

@@ -156,7 +156,9 @@ class Dependence:
         order = (length * np.log(beside) + policy.LAG_PENALTY * np.arange(lags)).argmin(axis=1)
         ratio = (own / beside)[np.arange(len(b)), order]
         memory = np.sqrt((1 - own[:, 0] / ((alone**2)[:, lags:].sum(axis=1) + 1e-100)).clip(0))
-        rows = (length - lags - order - 3) / (1 + policy.BARTLETT * memory**2)
+        turns = np.linalg.norm(np.diff(shapes), axis=1) / (np.linalg.norm(shapes, axis=1) + 1e-100)
+        slowness = policy.SLOW_CYCLES / np.maximum(turns * length / (2 * np.pi), policy.SLOW_CYCLES)
+        rows = (length - lags - order - 3) / (1 + policy.BARTLETT * memory**2 * slowness)
         return np.asarray(between * chdtrc(dof, (rows * np.log(ratio.clip(1))).clip(0)))
 
 

@@ -66,14 +66,14 @@ def judge(rows: Source[Table], limits: Limits) -> Judgement:
     outliers = None if isinstance(loss, Quantile) else dominating_rows(data.table, loss)
     found = replace(found, outliers=outliers, accepted=accepted)
     look = partial(_look, limits=limits, accepted=tuple(each.positions for each in accepted))
-    d2 = summary.d2 + (1 - summary.d2) * min(sum(each.share for each in accepted), 1 - 1e-9)
+    d2 = 1 - (1 - summary.d2) * max(1 - sum(each.share for each in accepted), 1e-9)
     if not (outliers and outliers.stand_apart):
         return replace(found, looks=(look(data, fitted, d2, 1.0),))
 
     first = look(data, fitted, d2, policy.LOOKS["all rows"])
     rest, kept = without_outliers(data.table, outliers, loss)
     if first.share > policy.DOMINATING or not (
-        stand_out(first.search.residuals.values, kept) and can_search(rest)
+        stand_out(first.search.residuals.values, kept) and can_search(rest) and rest.pair.y.var()
     ):
         return replace(found, looks=(first,))
     others = summarised(

@@ -120,8 +120,9 @@ LONG_MEMORY = 1.5
 MEMORY_REACH = 4
 # An autoregression's order is chosen by this penalty a lag, within these limits.
 LAG_PENALTY, MOST_LAGS, MOMENTS_PER_LAG = 2.0, 10, 10
-# Its likelihood ratio runs high by about this much times the squared autocorrelation.
-BARTLETT = 2.0
+# Its likelihood ratio runs high by about this much times the squared autocorrelation, for a
+# function that goes up and down at most so many times. For a faster one it does so less.
+BARTLETT, SLOW_CYCLES = 2.0, 3.0
 
 # --- Outliers and wild predictions ---------------------------------------------------------------
 

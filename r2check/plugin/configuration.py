@@ -29,7 +29,7 @@ def add_options(parser: pytest.Parser) -> None:
         parser.addini(
             f"r2check_{name}",
             setting.help,
-            type="float" if isinstance(setting.default, float) else None,
+            type=None if name == "loss" else "float",
             default=None,
         )
 

@@ -25,7 +25,7 @@ _MAIN_CAUSE = 0.4
 # Errors point to a median if the mean is off by this many standard errors, and the median by under so many.
 _MEAN_OFF, _MEDIAN_OFF, _SKEWED = 6.0, 2.0, 1.0
 # Detail in the predictions that y repeats this strongly was copied from y.
-_COPIED_SLOPE, _COPIED_R2 = 0.3, 0.8
+_COPIED_SLOPE, _COPIED_CORRELATION, _COPIED_R2 = 0.3, 0.6, 0.8
 
 
 def causes(look: Look, limits: Limits, m: Moments | None, unit: float) -> Iterator[str]:
@@ -70,7 +70,7 @@ def _copies_noise(search: Search, slope: float) -> bool:
     for each in search.evidence:
         if each.candidate.function.form is Form.ROUGHNESS and each.p_value < 1e-6 and slope > 0:
             rough = each.candidate.function.values
-            if np.corrcoef(rough, errors)[0, 1] > 0.7:
+            if np.corrcoef(rough, errors)[0, 1] > _COPIED_CORRELATION:
                 return bool(rough @ errors / (rough @ rough) / spread > _COPIED_SLOPE + 2 * slope)
     return False
 

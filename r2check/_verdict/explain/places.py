@@ -24,6 +24,8 @@ _MOST_FINDINGS, _MOST_SIDES = 3, 4
 _MINOR, _NEGLIGIBLE = 0.1, 0.01
 # A bias is only the echo of a region that holds all of it, give or take this share.
 _ECHO = 0.35
+# A feature is named for a fault in the prediction if it holds this much as large an error.
+_NEARLY_AS_WELL, _MOST_SUSPECTS = 0.5, 24
 # From this ratio, an error reads better as "times too high".
 _TIMES_FROM = 1.4
 _FORMS = {
@@ -44,13 +46,17 @@ _FORMS = {
 
 @dataclass(frozen=True)
 class Place:
-    """`features` are those that the region and the chart run along."""
+    """`features` are those that the region and the chart run along.
+
+    A fault that was found along the prediction may show nearly as well in one feature, at `echo`.
+    """
 
     function: TestFunction
     share: float
     p_value: float
     features: tuple[int, ...]
     region: Region
+    echo: Region | None = None
 
 
 @dataclass(frozen=True)
@@ -123,11 +129,20 @@ def places(data: BinnedData, structure: Structure, loss: Loss) -> list[Place]:
 def _place(data: BinnedData, parts: list[Part], metric: Array, residuals: Array) -> Place:
     function = parts[0].evidence.candidate.function
     features = function.features[: 1 if function.form is Form.DIFFUSE else _MOST_SIDES]
-    region = Region(())
+    region, echo, sums = Region(()), None, np.array([metric, metric * residuals])
     if features:
-        region = best_region(data, features, np.array([metric, metric * residuals]), held_error)[0]
+        region, held, _ = best_region(data, features, sums, held_error)
+        if features == (data.prediction,):
+            echo = _echo(data, sums, _NEARLY_AS_WELL * held)
     p_value = min(part.evidence.p_value for part in parts)
-    return Place(function, sum(part.share for part in parts), p_value, features, region)
+    return Place(function, sum(part.share for part in parts), p_value, features, region, echo)
+
+
+def _echo(data: BinnedData, sums: Array, least: float) -> Region | None:
+    suspects = data.leading(data.inputs, _MOST_SUSPECTS)
+    found = [best_region(data, (j,), sums, held_error) for j in suspects]
+    region, held, _ = max(found, key=lambda each: each[1], default=(None, 0.0, 0))
+    return region if held > least else None
 
 
 def held_error(sums: Array) -> Array:
@@ -170,6 +185,9 @@ def findings(
             f"({words.rows(total.rows)}), {how_far_off(total, loss, is_positive)}."
         )
         names = tuple(dict.fromkeys(map(data.column_name, place.function.features)))
+        if place.echo and place.echo.conditions:
+            message += f" Among the features, it shows most where {words.where(place.echo)}."
+            names += (data.table.columns()[place.echo.conditions[0].feature.position].name,)
         results.append(
             Finding(
                 "structure",

@@ -44,6 +44,11 @@ def _unit_columns(matrix: Array) -> Array:
     return unit
 
 
+def _is_minute(case: Case) -> bool:
+    """Iterative solvers rightly add constants near the machine epsilon."""
+    return bool(0 < abs(case.y).max() < 1e3 * EPS)
+
+
 def _condition(matrix: Array, rank: int) -> float:
     if not rank:
         return 1.0
@@ -104,7 +109,7 @@ class LeastSquares(Objective):
         condition = _condition(raw, rank)
         relative = (terms.rtol or 0) * max(condition / _EASY_CONDITION, 1)
         if terms.rtol:
-            ordinary = relative <= max(terms.rtol, _MOST_BLUR)
+            ordinary = relative <= max(terms.rtol, _MOST_BLUR) and not _is_minute(case)
         else:
             ordinary = (
                 condition <= _MOST_CONDITION
