@@ -2,13 +2,14 @@
 
 python -m benchmarks.verdict [PART ...]
 
-The parts are right, wrong, varied_shapes, awkward_rows, fine_structure, immaterial, detectable and peers.
+The parts are basic, varied, awkward, fine, tiny, immaterial, detectable and peers.
 """
 
 import sys
 import warnings
 import zlib
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import numpy as np
 import statsmodels.api as sm
@@ -49,70 +50,59 @@ def in_parallel(function, jobs):
         return list(pool.map(function, *zip(*jobs, strict=True), chunksize=1 + len(jobs) // 200))
 
 
+def is_inconclusive(report):
+    return [finding.kind for finding in report.findings] == ["inconclusive"]
+
+
 def _cell(name, n, draws):
     found = [
-        (not r, abs(r.missed_share - basic_faults.SHARE[name])) for r in reports(name, n, draws)
+        (
+            not r and not is_inconclusive(r),
+            is_inconclusive(r),
+            abs(r.missed_share - basic_faults.SHARE[name]),
+        )
+        for r in reports(name, n, draws)
     ]
     return len(found), *np.sum(found, axis=0)
 
 
 def table(title, families, draws_by_size):
-    """Percent failed by family and size, then over all sizes, then the error of the share."""
+    """Percent failed by family and size, over all sizes, percent inconclusive, and the last error of the share."""
     jobs = [(name, n, draws) for name in families for n, draws in draws_by_size.items()]
-    cells = np.reshape(in_parallel(_cell, jobs), (len(families), len(draws_by_size), 3))
+    cells = np.reshape(in_parallel(_cell, jobs), (len(families), len(draws_by_size), 4))
     print(
-        f"\n{title:<32}", *(f"{n:>9,}" for n in draws_by_size), "      all  share error at the last"
+        f"\n{title:<32}", *(f"{n:>9,}" for n in draws_by_size), "      all  inconcl.  share error"
     )
     for name, row in *zip(families, cells, strict=True), ("pooled", cells.sum(axis=0)):
-        runs, failed, error = row.T
-        rates = [*failed / runs, failed.sum() / runs.sum()]
+        runs, failed, inconclusive, error = row.T
+        rates = [*failed / runs, failed.sum() / runs.sum(), inconclusive.sum() / runs.sum()]
         print(
             f"{name:<32}", *(f"{100 * rate:9.3f}" for rate in rates), f"{error[-1] / runs[-1]:8.3f}"
         )
     print(f"{cells[..., 0].sum():,.0f} runs", flush=True)
 
 
-_NULL_DRAWS = {10: 2000, 20: 2000, 50: 2000, 200: 2000, 1000: 1000, 10_000: 150, 100_000: 20}
-_WRONG_DRAWS = {50: 200, 200: 400, 2000: 100}
+_NULL_DRAWS = {10: 600, 20: 600, 50: 600, 200: 600, 1000: 200, 10_000: 20}
+_WRONG_DRAWS = {50: 100, 100: 100, 200: 100, 2000: 20}
 
 
-def right():
-    table("right models failed, %", basic_faults.RIGHT, _NULL_DRAWS)
+def right_and_wrong(module, null_draws=_NULL_DRAWS, wrong_draws=_WRONG_DRAWS):
+    name = module.__name__.rpartition(".")[2]
+    table(f"{name}: right failed, %", module.RIGHT, null_draws)
+    table(f"{name}: wrong failed, %", module.WRONG, wrong_draws)
 
 
-def wrong():
-    table("wrong models failed, %", basic_faults.WRONG, _WRONG_DRAWS)
-
-
-def unseen_families():
-    table(
-        "unseen right models failed, %",
-        varied_shapes.RIGHT,
-        {n: k // 2 for n, k in _NULL_DRAWS.items()},
-    )
-    table("unseen wrong models failed, %", varied_shapes.WRONG, _WRONG_DRAWS)
-
-
-def trap_families():
-    table(
-        "right models in traps failed, %",
-        awkward_rows.RIGHT,
-        {20: 1000, 50: 1000, 200: 1000, 2000: 200},
-    )
-    table("wrong models in traps failed, %", awkward_rows.WRONG, _WRONG_DRAWS)
-
-
-def hidden_families():
-    table(
-        "hidden: right models failed, %",
-        fine_structure.RIGHT,
-        {50: 1000, 200: 1000, 2000: 300, 20_000: 30},
-    )
-    table("hidden: wrong models failed, %", fine_structure.WRONG, {200: 200, 2000: 100, 20_000: 20})
+def tiny():
+    for n, share in (12, 0.9), (8, 0.99):
+        rng, caught = np.random.default_rng(n), []
+        for X in rng.uniform(-2, 2, (500, n, 1)):
+            y, pred = basic_faults._linear_misses(X, X[:, 0] ** 2, rng.normal(size=n), share)
+            caught.append(not diagnose(y, pred, X=X, min_r2=-np.inf))
+        print(f"a bend of {share:.0%} on {n} rows fails {np.mean(caught):.0%} of the time")
 
 
 def immaterial():
-    sizes = {100: 1000, 400: 1000, 1500: 500, 10_000: 100, 100_000: 10, 1_000_000: 2}
+    sizes = {100: 400, 400: 400, 1500: 200, 10_000: 40, 100_000: 4, 1_000_000: 1}
     table("immaterial misfit failed, %", basic_faults.IMMATERIAL, sizes)
 
 
@@ -206,12 +196,14 @@ def peers():
 
 
 if __name__ == "__main__":
-    parts = {"right": right, "wrong": wrong, "unseen": unseen_families, "traps": trap_families}
-    parts |= {
-        "hidden": hidden_families,
-        "immaterial": immaterial,
-        "detectable": detectable,
-        "peers": peers,
+    parts = {
+        "basic": partial(right_and_wrong, basic_faults),
+        "varied": partial(right_and_wrong, varied_shapes),
+        "awkward": partial(right_and_wrong, awkward_rows, {20: 400, 50: 400, 200: 400, 2000: 40}),
+        "fine": partial(
+            right_and_wrong, fine_structure, {50: 400, 200: 400, 2000: 50}, {200: 50, 2000: 30}
+        ),
+        **{part.__name__: part for part in (tiny, immaterial, detectable, peers)},
     }
     for part in sys.argv[1:] or parts:
         parts[part]()
