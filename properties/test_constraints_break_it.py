@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from properties.common import equals, ols, varied_designs, weight_of
 from r2check import LawViolated, assert_decomposes, decompose, fit
-from r2check.strategies import binding_constraints
+from r2check.strategies import binding_constraints, designs
 
 
 def constrained(kind, **options):
@@ -128,3 +128,13 @@ def test_a_fit_that_ignores_its_constraint_is_caught(drawn):
     with pytest.raises(AssertionError):
         parts = decompose(d.y, free, sample_weight=d.sample_weight)
         assert_gap(parts, intercept_gap(d, constraint["intercept"]))
+
+
+@given(designs(rows=(8, 30), columns=(2, 4)), st.floats(-3, 3))
+def test_the_rise_in_sse_is_the_constraints_quadratic_form(d, q):
+    """(Rβ̂ − q)′[R(X′X)⁻¹R′]⁻¹(Rβ̂ − q), which is also F times σ²."""
+    row, centred = np.arange(1.0, d.X.shape[1] + 1), d.X - d.X.mean(axis=0)
+    full, restricted = fit(d.X, d.y), fit(d.X, d.y, constraints=([row], [q]))
+    form = (row @ full.coef - q) ** 2 / (row @ np.linalg.solve(centred.T @ centred, row))
+    assert restricted.decomposition.sse - full.decomposition.sse == pytest.approx(form, abs=1e-9)
+    assert restricted.against(full).f * full.sigma**2 == pytest.approx(form, abs=1e-9)

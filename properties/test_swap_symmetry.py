@@ -2,9 +2,10 @@
 
 import pytest
 from hypothesis import assume, given
+from hypothesis import strategies as st
 
 from properties.common import equals, varied_designs
-from r2check import LawViolated, assert_swap_symmetric, fit, r2_1to1
+from r2check import LawViolated, assert_agreement, assert_swap_symmetric, fit, r2_1to1
 
 pairs = varied_designs(columns=1, weights=False).map(lambda d: (d.X[:, 0], d.y))
 
@@ -30,3 +31,13 @@ def test_a_fit_with_a_fixed_slope_is_caught(pair):
     assume(abs(one_to_one_gap(*pair)) > 1e-6)
     with pytest.raises(LawViolated, match="for y on x"):
         assert_swap_symmetric(r2_1to1, *pair)
+
+
+@given(pairs, st.sampled_from([0.2, 1.0, 7.0]))
+def test_swapping_inverts_demings_slope(pair, ratio):
+    x, y = pair
+    assume(fit(x, y).r2 > 1e-3)
+    slope = assert_agreement(x, y, min_concordance=-1, error_ratio=ratio).slope
+    back = assert_agreement(y, x, min_concordance=-1, error_ratio=1 / ratio).slope
+    assert slope * back == pytest.approx(1)
+    assert fit(x, y).coef[0] * fit(y, x).coef[0] == pytest.approx(fit(x, y).r2)

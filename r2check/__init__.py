@@ -6,7 +6,7 @@ Every pytest run imports this module, so each name loads on first use. PYTEST_DO
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "_checks.agreement": ("Agreement", "assert_agreement"),

@@ -4,11 +4,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri, stdtr
+from scipy.special import fdtrc, ndtri, stdtr
 
 from r2check._losses import Loss, Quantile
 from r2check._verdict import policy
 from r2check._verdict.outliers import WildPredictions
+from r2check._verdict.probes._base import Form
 from r2check._verdict.score_test import Evidence
 from r2check._verdict.search import Search
 from r2check._verdict.summary import Summary
@@ -108,23 +109,34 @@ def fails(look: Look, limits: Limits) -> bool:
 
 
 def unsettled(look: Look, limits: Limits) -> tuple[Evidence, float] | None:
-    """A large miscalibration that too few groups or too short a series can neither confirm nor clear."""
+    """A large fault that too few groups or too short a series can neither confirm nor clear."""
     search, limit = look.search, limits.max_missed_share
     if limit is None or not search.dependence.clusterings:
         return None
     total = search.residuals.values @ search.residuals.values
     for each in sorted(search.evidence, key=lambda each: -each.statistic):
-        share = each.statistic**2 / total
+        share, level = each.statistic**2 / total, limits.alpha * each.candidate.level
         if (
-            each.candidate.probe == "calibration"
-            and each.p_if_independent < limits.alpha * each.candidate.level < each.p
-            and each.statistic**2 > policy.INCONCLUSIVE_T**2 * each.variance
-            and each.df < policy.LITTLE_EVIDENCE
+            each.p_if_independent < level < each.p
+            and _is_plain(each, level)
             and share > max(policy.INCONCLUSIVE_SHARE, limit)
             and share * (1 - look.d2) > limits.negligible_r2
         ):
             return each, float(share)
     return None
+
+
+def _is_plain(evidence: Evidence, level: float) -> bool:
+    """A miscalibration that stands out on little evidence, or a wave that only a cycle in the
+    noise itself could explain."""
+    t2 = evidence.statistic**2 / evidence.variance
+    if evidence.candidate.function.form is Form.WAVE:
+        return bool(fdtrc(2, evidence.df, t2 / 2) < level)
+    return (
+        evidence.candidate.probe == "calibration"
+        and t2 > policy.INCONCLUSIVE_T**2
+        and evidence.df < policy.LITTLE_EVIDENCE
+    )
 
 
 def shows_skill(summary: Summary, distinct_rows: int, loss: Loss) -> bool:

@@ -67,7 +67,7 @@ def judge(rows: Source[Table], limits: Limits) -> Judgement:
     found = replace(found, outliers=outliers, accepted=accepted)
     look = partial(_look, limits=limits, accepted=tuple(each.positions for each in accepted))
     d2 = 1 - (1 - summary.d2) * max(1 - sum(each.share for each in accepted), 1e-9)
-    if not (outliers and outliers.stand_apart):
+    if not (outliers and outliers.stand_apart) or _are_its_events(outliers, table):
         return replace(found, looks=(look(data, fitted, d2, 1.0),))
 
     first = look(data, fitted, d2, policy.LOOKS["all rows"])
@@ -83,6 +83,11 @@ def judge(rows: Source[Table], limits: Limits) -> Judgement:
         return replace(found, looks=(first,))
     second = look(bin_table(rest), fitted.take(kept), others.d2, policy.LOOKS["without outliers"])
     return replace(found, looks=(first, second))
+
+
+def _are_its_events(outliers: Outliers, table: Table) -> bool:
+    """In a target that is nearly always 0, the large values are the signal and not typos."""
+    return len(outliers.rows) > 1 + policy.MOST_EVENTS_SET_ASIDE * informative_rows(table)
 
 
 def _look(

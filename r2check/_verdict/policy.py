@@ -128,6 +128,8 @@ BARTLETT, SLOW_CYCLES = 2.0, 3.0
 
 # Outliers are this many RMSEs of the other rows out, and at most this share of the rows.
 OUTLYING, MOST_OUTLIERS = 5.0, 0.05
+# Beyond one row, at most this share of those that differ from y's commonest value is set aside.
+MOST_EVENTS_SET_ASIDE = 0.15
 # They dominate if they hold this share of the squared error.
 DOMINATING = 0.25
 # Errors this many times the next are faulty rows. Without such a gap they may be the noise's own

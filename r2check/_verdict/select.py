@@ -79,7 +79,9 @@ def forward_selection(
                 # The variance was measured with only this function removed.
                 variance = each.variance * min(max(gram[-1, -1] - gain, 1e-9) / left[k], 1)
                 function = each.candidate.function
-                price = function.dof / function.discount - 1 - 2 * math.log(each.candidate.level)
+                # The tail of a χ² (Laurent and Massart, 2000).
+                extra, rarity = function.dof / function.discount - 1, -math.log(each.candidate.level)
+                price = extra + 2 * math.sqrt(max(function.dof - 1, 0) * rarity) + 2 * rarity
                 merit = _preference(data, each) * (gain - price * variance * function.is_centred)
                 options.append(
                     (round(merit, 5), -k, Part(each, gain, function.dof * variance, variance))

@@ -17,7 +17,7 @@ Y = rng.normal(size=500)
 def test_agreement_splits_the_error():
     """y − x = −1 + (−1, 0, 1)·½ + (1, −2, 1)·½, three orthogonal parts."""
     x, y = [1, 2, 3], [0, 0, 3]
-    found = assert_agreement(x, y, max_bias=1)
+    found = assert_agreement(x, y, max_bias=1, error_ratio=np.inf)
     assert (found.offset_share, found.scale_share, found.scatter_share) == approx((0.6, 0.1, 0.3))
     assert (found.r2, found.r2_swapped, found.bias, found.slope) == approx((1 / 6, -1.5, 1, 1.5))
 

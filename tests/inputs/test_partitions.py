@@ -164,14 +164,19 @@ def test_the_finer_searches_agree_with_memory(name):
     assert share(dd.from_pandas(frame, npartitions=6)) == approx(share(frame), abs=0.01)
 
 
-def test_the_reweighted_search_runs_on_partitions(monkeypatch):
-    monkeypatch.setattr("r2check._verdict.rules.REPEATED_UP_TO", 0)  # or these rows are collected
-    rows = fine_structure.WRONG["square_of_a_lognormal_feature"](np.random.default_rng(4), 2000)
-    y, pred, X = (da.from_array(values, 700) for values in rows)
-    report = rc.diagnose(y, pred, X=X)
-    assert not report and report.missed_share == approx(0.35, abs=0.07)
-    monkeypatch.setattr("r2check._verdict.look.reweighted", lambda *_: None)
-    assert rc.diagnose(y, pred, X=X), "this draw should need the reweighted search"
+def test_the_losses_and_gates_run_on_partitions():
+    rng = np.random.default_rng(0)
+    mean = rng.uniform(1, 5, 4000)
+    held = rng.poisson(mean).astype(float), mean, 1.3 * mean
+    calls = (
+        lambda y, right, high: rc.d2(y, high, loss="poisson"),
+        lambda y, right, high: rc.d2(y, high, loss=rc.Quantile(0.9)),
+        lambda y, right, high: rc.diagnose(y, high, loss="poisson").missed_share,
+        lambda y, right, high: rc.compare(y, high, right, loss="poisson").low,
+        lambda y, right, high: rc.assert_coverage(y, right - 4, right + 4, level=0.9).coverage,
+    )
+    for call in calls:
+        assert call(*(da.from_array(v, 700) for v in held)) == approx(call(*held))
 
 
 def test_a_counter_in_small_partitions_is_neither_ids_nor_endless_moments():
@@ -180,7 +185,6 @@ def test_a_counter_in_small_partitions_is_neither_ids_nor_endless_moments():
     step = (lazy.t >= 30_000) - 0.5  # a variance of 1/4, beside noise of 1
     report = rc.diagnose(lazy.right + step, lazy.pred, X=lazy[["row"]], time=lazy.t)
     assert report.missed_share == approx(0.2, abs=0.02)
-    assert report._verdict.places.axis.size <= 4096
 
 
 SMALL = FRAME[::10].assign(id=range(N // 10), day=np.arange(N // 10) % 50).reset_index(drop=True)

@@ -7,7 +7,7 @@ from sklearn.metrics import r2_score
 
 from benchmarks import zoo
 from benchmarks.laws import CORRECT, lstsq
-from r2check import CheckFailed, LawViolated, check_metric, check_regressor, fit
+from r2check import CheckFailed, LawViolated, _settings, check_metric, check_regressor, fit
 from r2check.laws import check_regressor_on, law, list_laws
 from r2check.strategies import designs, predictions
 
@@ -175,7 +175,7 @@ def test_a_fault_in_a_law_is_not_blamed_on_the_subject():
         ({"laws": ["symmetry"]}, "not known"),
         ({"laws": []}, "nothing would be checked"),
         ({"laws": ["score_is_r2"]}, "does not apply"),
-        ({"tol": 1}, "not an option"),
+        ({"tol": 1}, "unexpected keyword"),
         ({"rtol": 2}, "rtol"),
     ],
 )
@@ -212,7 +212,7 @@ def test_the_profile_and_the_seed_decide_the_cases(profile, monkeypatch):
     profile(max_examples=20)
     few = targets()
     assert few == targets() != targets(seed=1)
-    monkeypatch.setattr("hypothesis.core.global_force_seed", 1)  # as --hypothesis-seed does
+    monkeypatch.setitem(_settings.overrides[-1], "seed", 1)  # as --hypothesis-seed does
     assert targets() == targets(seed=1)
     profile(max_examples=60)
     assert len(targets()) > 2 * len(few)

@@ -77,12 +77,13 @@ def test_from_missing_to_stored_to_changed(pytester):
     result.stdout.fnmatch_lines(["1 baseline can be tightened*"])
     assert path.read_bytes() == before
 
-    run(pytester, "--r2check-update").stdout.fnmatch_lines(["*test_beyond: RMSE * to * (+2.10%)"])
+    run(pytester, "--r2check-update").stdout.fnmatch_lines(["*test_beyond: RMSE * to * (+2.10%, WORSE)"])
     assert set(verdicts(pytester)[0].values()) == {"pass"}
 
 
-def test_format_version_1_still_opens(pytester):
-    shutil.copy(VERSION_1, module(pytester, cases(small="[1, 2, 3, 4], [1, 2, 3, 5]")))
+@pytest.mark.parametrize("version", [1, 2])
+def test_every_format_version_opens(pytester, version):
+    shutil.copy(VERSION_1.with_name(f"baselines-v{version}.json"), module(pytester, cases(small="[1, 2, 3, 4], [1, 2, 3, 5]")))
     assert verdicts(pytester)[0] == {"small": "pass"}
 
 
@@ -169,7 +170,7 @@ def test_a_file_that_cannot_be_read_is_never_overwritten(pytester):
     damaged = {
         "corrupt": good[:-20],
         "merge conflict": f"<<<<<<< HEAD\n{good}=======\n{good}>>>>>>> other\n",
-        "newer": good.replace('"version": 1', '"version": 2'),
+        "newer": good.replace('"version": 1', '"version": 3'),
         "lacks a figure": good.replace('"rmse": 0.5', '"rmse": NaN'),
         "appears twice": good.replace('"rmse"', '"rmse": 9, "rmse"'),
     }
@@ -198,3 +199,32 @@ def test_given(fit_baseline):
 """,
     )
     run(pytester, "--r2check-update").assert_outcomes(passed=2)
+
+
+def test_an_update_keeps_every_entry_of_version_1(pytester):
+    path = module(pytester, cases(small="[1, 2, 3, 4], [1, 2, 3, 5]", other=USUAL))
+    shutil.copy(VERSION_1, path)
+    run(pytester, "--r2check-update", "-k", "other")
+    old, new = (stored(each)["test_small"]["default"] for each in (VERSION_1, path))
+    assert json.loads(path.read_text())["version"] == 2
+    assert (new["rmse"], new["r2"]) == (old["rmse"], old["r2"])
+    assert new["data"] == old["data"] | {"precision": old["precision"]}
+    assert verdicts(pytester)[0] == {"small": "pass", "other": "pass"}
+
+
+def test_refreshed_rows_fail_only_beyond_sampling_noise(pytester):
+    def fresh(seed, size):
+        rows = f"np.random.default_rng({seed}).normal(size=(2, 1500))"
+        return f"(r := {rows})[0] * 3 + {size} * r[1], r[0] * 3, same_data=False"
+
+    module(pytester, cases(same=fresh(0, 1), worse=fresh(0, 1), loss=USUAL))
+    run(pytester, "--r2check-update")
+    other_loss = f"{USUAL}, loss='absolute_error'"
+    module(pytester, cases(same=fresh(1, 1.03), worse=fresh(1, 1.28), loss=other_loss))
+    assert verdicts(pytester)[0] == {"same": "pass", "worse": "worse", "loss": "loss changed"}
+
+
+def test_an_update_stores_nothing_from_a_failing_test(pytester):
+    path = module(pytester, cases(broken=USUAL) + "; assert False")
+    run(pytester, "--r2check-update").assert_outcomes(failed=1)
+    assert not path.exists()

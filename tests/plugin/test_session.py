@@ -75,7 +75,7 @@ def test_reports(pytester, workers):
         [
             r"test +check +n +R² +RMSE +missed +verdict",
             r".*test_solver\[no_intercept-optimal_fit\] +law +FAIL: breaks optimal_fit",
-            r".*test_wave.* fit +200 +0\.98\d +0\.7\d+ +8\d% +FAIL: structure",
+            r".*test_wave.* fit +200 +0\.98\d +0\.7\d+ +7\d% +FAIL: structure",
             r".*test_many +fit .* pass \(100 calls\)",
             r".*test_solver \(no_intercept\) +law +pass \(2 laws\)",
         ]

@@ -82,3 +82,9 @@ def test_a_target_that_is_flat_without_its_outliers():
     y, pred = 1e-200 * rng.normal(size=400), np.linspace(-1, 1, 400) ** 2
     y[7] = 1e6
     assert diagnose(y, pred, min_r2=-np.inf).missed_share == 0
+
+
+def test_the_large_counts_of_a_rare_event_are_not_set_aside():
+    y, pred = np.zeros(200), np.random.default_rng(0).uniform(0.02, 0.3, 200)
+    y[:9] = 1, 1, 1, 1, 1, 4, 5, 11, 28
+    assert diagnose(y, pred, min_r2=-np.inf)

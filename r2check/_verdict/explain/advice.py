@@ -71,7 +71,7 @@ def _copies_noise(search: Search, slope: float) -> bool:
         if each.candidate.function.form is Form.ROUGHNESS and each.p_value < 1e-6 and slope > 0:
             rough = each.candidate.function.values
             if np.corrcoef(rough, errors)[0, 1] > _COPIED_CORRELATION:
-                return bool(rough @ errors / (rough @ rough) / spread > _COPIED_SLOPE + 2 * slope)
+                return bool(rough @ errors / (rough @ rough) / spread > _COPIED_SLOPE + slope)
     return False
 
 

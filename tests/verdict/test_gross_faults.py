@@ -1,0 +1,93 @@
+"""Faults that no guard may excuse, and the options that decide a verdict."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from pytest import approx
+
+from r2check import diagnose
+
+RNG = np.random.default_rng(0)
+X = pd.DataFrame(RNG.uniform(-1, 1, (2000, 3)), columns=list("abc"))
+MEAN = (100 + 30 * X.a + 20 * X.b + 10 * X.c).to_numpy()
+NOISE = RNG.normal(0, 3, 2000)
+Y = MEAN + NOISE
+
+
+def kinds(report):
+    return [finding.kind for finding in report.findings]
+
+
+def text(report):
+    return " ".join(str(report).split())
+
+
+def test_a_wild_prediction_fails_where_a_wild_observation_passes():
+    spike = 5 * Y.max() * (np.arange(2000) < 3)
+    assert "wild_predictions" in kinds(diagnose(Y, MEAN + spike, X=X))
+    assert diagnose(Y + spike, MEAN, X=X, min_r2=-np.inf)
+
+
+def test_clipping_is_named():
+    assert "clipped at 130" in text(diagnose(Y, MEAN.clip(None, 130), X=X))
+
+
+def test_a_typo_hides_no_bias():
+    report = diagnose(Y + 9 + 1e6 * (np.arange(2000) == 0), MEAN, X=X, min_r2=-np.inf)
+    assert kinds(report) == ["structure"]
+
+
+def test_what_varies_within_three_groups_is_tested_within_them():
+    report = diagnose(Y + 25 * X.a**2, MEAN, X=X, groups=np.arange(2000) % 3)
+    assert ("a",) in [finding.features for finding in report.findings]
+
+
+def test_a_total_that_is_off_fails_on_a_noisy_target():
+    rng = np.random.default_rng(1)
+    risk = rng.uniform(0.05, 0.2, 100_000)
+    claims = rng.poisson(risk) * rng.exponential(1, len(risk))
+    assert diagnose(claims, risk) and kinds(diagnose(claims, 0.7 * risk)) == ["structure"]
+    assert diagnose(claims, 0.7 * risk, negligible_r2=0.05)
+
+
+@pytest.mark.parametrize("years", [6, 10, 20])
+def test_missed_seasons_are_not_serial_noise(years):
+    co2 = sm.datasets.co2.load_pandas().data.co2.dropna()[-52 * years :]
+    days = (co2.index - co2.index[0]).days
+    report = diagnose(co2, np.polyval(np.polyfit(days, co2, 2), days), time=co2.index)
+    assert "A wave of period 36" in text(report) and not report
+
+
+def test_alpha_is_what_the_p_value_is_held_to():
+    rows = Y[:200] + 1.2, MEAN[:200]
+    p = diagnose(*rows, alpha=0.4).p_value
+    assert 1e-9 < p < 0.01
+    limits = {"max_missed_share": 0.001}
+    assert not diagnose(*rows, alpha=2 * p, **limits) and diagnose(*rows, alpha=p / 2, **limits)
+
+
+def test_a_weak_pass_is_not_called_good():
+    weak = diagnose(Y[:20], MEAN[:20])
+    assert weak and "Good fit" not in str(weak) and "Good fit" in str(diagnose(Y, MEAN))
+    assert kinds(diagnose(Y[:20], MEAN[:20], max_detectable_share=0.2)) == ["low_power"]
+
+
+def test_an_accepted_fault_leaves_the_other_columns_watched():
+    known = Y + 12 * X.a**2
+    assert not diagnose(known, MEAN, X=X) and diagnose(known, MEAN, X=X, accept=["a"])
+    report = diagnose(known + 6 * (X.c > 0.5), MEAN, X=X, accept=["a"])
+    assert report.findings[0].features == ("c",)
+
+
+def test_a_finding_counts_and_measures_its_own_rows():
+    shop = np.array(list("ABCD"))[np.arange(2000) % 4]
+    (finding,) = diagnose(Y + 8 * (shop == "C"), MEAN, X={"shop": shop}).findings
+    assert (finding.where, finding.rows) == ("shop is 'C'", 500)
+    assert finding.size == approx(8 + NOISE[shop == "C"].mean())
+
+
+def test_a_fault_in_the_prediction_leads_to_the_feature_that_drives_it():
+    pred = (100 + 30 * X.a + 4 * X.b).to_numpy()
+    report = diagnose(pred + NOISE + 9 * (pred > 118), pred, X=X)
+    assert "a" in report.findings[0].features
