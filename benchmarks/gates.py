@@ -13,7 +13,6 @@ from r2check import compare
 from r2check._checks.snapshot import snapshots
 from r2check.plugin.baseline import _compared
 
-
 _SEGMENTS = 25
 
 

@@ -48,7 +48,11 @@ _BAD_DATA = {
     "drops the last row": lambda X, y, w: (X[:-1], y[:-1], None if w is None else w[:-1]),
     "misaligns y": lambda X, y, w: (X, np.roll(y, 1), w),
     "ignores the last column": lambda X, y, w: (X * (np.arange(X.shape[1])[::-1] > 0), y, w),
-    "centres X in place": lambda X, y, w: (np.subtract(X, X.mean(0), out=X, casting="unsafe"), y, w),
+    "centres X in place": lambda X, y, w: (
+        np.subtract(X, X.mean(0), out=X, casting="unsafe"),
+        y,
+        w,
+    ),
 }
 _BAD_PREDICTIONS = {
     "predicts 42": lambda model, X: np.full(len(X), 42.0),

@@ -67,7 +67,8 @@ def _cell(name, n, draws):
 
 
 def table(title, families, draws_by_size):
-    """Percent failed by family and size, over all sizes, percent inconclusive, and the last error of the share."""
+    """Percent failed by family and size, over all sizes, percent inconclusive, and the last error
+    of the share."""
     jobs = [(name, n, draws) for name in families for n, draws in draws_by_size.items()]
     cells = np.reshape(in_parallel(_cell, jobs), (len(families), len(draws_by_size), 4))
     print(

@@ -83,16 +83,25 @@ class Agreement(Result):
     def _text(self) -> str:
         slope, (low, high) = self.slope_interval, self.limit_intervals
         lines = [
-            f"1:1 R² is {self.r2:.4g} for y about x, and {self.r2_swapped:.4g} for x about y. "
-            f"Concordance {self.concordance:.4g}, {self.n:,} rows.",
+            (
+                f"1:1 R² is {self.r2:.4g} for y about x, and {self.r2_swapped:.4g} for x about y. "
+                f"Concordance {self.concordance:.4g}, {self.n:,} rows."
+            ),
             f"They differ by {plain(self.rmse, 4)} (root mean square). Of the squared difference:",
-            f"  offset  {self.offset_share:4.0%}  x is {plain(abs(self.bias), 4)} {'above' if self.bias > 0 else 'below'} y on average",
-            f"  scale   {self.scale_share:4.0%}  y rises {plain(self.slope, 4)} for each 1 of x (95% interval {plain(slope.low, 4)} to {plain(slope.high, 4)})",
+            (
+                f"  offset  {self.offset_share:4.0%}  x is {plain(abs(self.bias), 4)}"
+                f" {'above' if self.bias > 0 else 'below'} y on average"
+            ),
+            (
+                f"  scale   {self.scale_share:4.0%}  y rises {plain(self.slope, 4)} for each 1 of x"
+                f" (95% interval {plain(slope.low, 4)} to {plain(slope.high, 4)})"
+            ),
             f"  scatter {self.scatter_share:4.0%}  no straight line would remove it",
         ]
         limits = (
-            f"The limits of agreement of x − y are {plain(low.estimate)} and {plain(high.estimate)} "
-            f"(95% intervals {plain(low.low)} to {plain(low.high)}, and {plain(high.low)} to {plain(high.high)})."
+            f"The limits of agreement of x − y are {plain(low.estimate)} and {plain(high.estimate)}"
+            f" (95% intervals {plain(low.low)} to {plain(low.high)}, and {plain(high.low)} to"
+            f" {plain(high.high)})."
         )
         return "\n".join(lines + paragraphs([limits]) + paragraphs(self.notes, "Note: ", "  "))
 

@@ -90,7 +90,8 @@ def compare(
     - `groups` marks rows that share noise, and `time` rows whose noise is serial.
 
     Errors are paired by row, so noise that both models share cancels. A pass is not proof: `.high`
-    is how much worse the candidate could still be. With fewer than 8 rows, the margin alone decides.
+    is how much worse the candidate could still be. With fewer than 8 rows, the margin alone
+    decides.
 
     >>> y = [1, 2, 3, 4, 5, 6, 7, 8]
     >>> result = compare(y, [v + 2 for v in y], [v + 1 for v in y])
@@ -154,7 +155,8 @@ def _columns(by: Any, X: Any) -> Any:
         names: Sequence[str] = [by] if isinstance(by, str) else by
         if absent := [name for name in names if name not in labels]:
             raise ValueError(
-                f"by names {absent[0]!r}, which is not a column of X. Pass X= with it, or the column itself."
+                f"by names {absent[0]!r}, which is not a column of X. Pass X= with it, or the"
+                " column itself."
             )
         return {name: X[name] for name in names}
     return by

@@ -53,7 +53,8 @@ def reasons(
         notes.append(f"{len(worst) - _MOST_SEGMENTS:,} more segments are worse.")
     if found.shared:
         notes.append(
-            f"The change leaves out {words.rows(found.shared)} on which the old model's error dwarfs the rest, as far as both models miss alike."
+            f"The change leaves out {words.rows(found.shared)} on which the old model's error"
+            " dwarfs the rest, as far as both models miss alike."
         )
     if figures["change"] < TOO_GOOD <= margin and found.moments.n >= 100:
         notes.append(LEAKAGE)
@@ -63,7 +64,10 @@ def reasons(
         data, each = differences(table, found.scoring)
         for difference in each:
             names = tuple(dict.fromkeys(map(data.column_name, difference.features)))
-            text = f"The models differ along {words.listed(names)} ({difference.share:.0%} of their squared difference): {_went(difference.worst, found)}."
+            text = (
+                f"The models differ along {words.listed(names)} ({difference.share:.0%} of their"
+                f" squared difference): {_went(difference.worst, found)}."
+            )
             place = words.where(difference.worst.region)
             findings.append(
                 Finding(
@@ -118,7 +122,10 @@ def _overall(found: Contest, figures: dict[str, float], margin: float) -> Iterat
     elif found.lost_skill:
         before, after = (show_r2(1 - mean / found.null) for mean in (found.old, found.new))
         name = "R²" if found.scoring.loss == SQUARED_ERROR else "D²"
-        text = f"Noise keeps the change within the margin, but {name} fell from {before} to {after}: much of the old model's skill is gone."
+        text = (
+            f"Noise keeps the change within the margin, but {name} fell from {before} to {after}:"
+            " much of the old model's skill is gone."
+        )
         yield Finding("lost_skill", text, size=size, rows=rows)
 
 
@@ -130,7 +137,10 @@ def _rise(segment: Segment, found: Contest) -> float:
 def _went(segment: Segment, found: Contest) -> str:
     new, old = (plain(found.scoring.score(mean), 4) for mean in (segment.new, segment.old))
     place = f"where {words.where(segment.region)} ({words.rows(segment.rows)})"
-    return f"{place}, {found.scoring.loss.score} went from {old} to {new} ({change(_rise(segment, found), 0)})"
+    return (
+        f"{place}, {found.scoring.loss.score} went from {old} to {new}"
+        f" ({change(_rise(segment, found), 0)})"
+    )
 
 
 def message(
@@ -149,9 +159,11 @@ def message(
     else:
         heading = {"segment": "The new model is worse in a segment."}.get(
             findings[0].kind,
-            "The new model is not good enough."
-            if margin < 0
-            else "The new model is worse than the old.",
+            (
+                "The new model is not good enough."
+                if margin < 0
+                else "The new model is worse than the old."
+            ),
         )
     interval = (
         ""
@@ -160,7 +172,11 @@ def message(
     )
     lines = [
         heading,
-        f"{score[0].upper()}{score[1:]} went from {plain(figures['old_score'], 6)} to {plain(figures['score'], 6)} on {figures['n']:,} paired rows: {change(figures['change'])}{interval}.",
+        (
+            f"{score[0].upper()}{score[1:]} went from {plain(figures['old_score'], 6)} to"
+            f" {plain(figures['score'], 6)} on {figures['n']:,} paired rows:"
+            f" {change(figures['change'])}{interval}."
+        ),
     ]
     if not findings and figures["high"] > margin:
         lines.append(
@@ -176,7 +192,8 @@ def message(
 
 
 def picture(found: Contest, rows: Source[Rivals], findings: tuple[Finding, ...]) -> Picture:
-    """The two models against each other, and who is nearer along the feature that was named first."""
+    """The two models against each other, and who is nearer along the feature that was named
+    first."""
     table, _ = table_of(rows, found.scoring, is_whole=False)
     y, new, old = (np.asarray(v, float) for v in (table.pair.y, table.pair.pred, table.fixed_part))
     name = next((finding.features[0] for finding in findings if finding.features), None)

@@ -114,7 +114,8 @@ def assert_coverage(
     lines = paragraphs(
         [
             heading,
-            f"The {100 * level:g}% intervals cover {covered / total:.1%} of {words.rows(census.rows)}.",
+            f"The {100 * level:g}% intervals cover {covered / total:.1%} "
+            f"of {words.rows(census.rows)}.",
         ]
     )
     message = "\n".join(
@@ -223,14 +224,20 @@ def _findings(
         ]
         kind, doubt = (
             "inconclusive",
-            " There are too few groups, or too short a series, to tell that from noise that the rows share.",
+            (
+                " There are too few groups, or too short a series, to tell that from noise that the"
+                " rows share."
+            ),
         )
     for each, total in zip(
         shown, totals_of([each.region for each in shown], rows) if shown else (), strict=True
     ):
         place, coverage = words.where(each.region), (total.covered - total.below) / total.weight
         above, below = 1 - total.covered / total.weight, total.below / total.weight
-        text = f"{f'Where {place}' if each.features else 'Overall'} ({words.rows(total.rows)}), they cover {coverage:.0%}: {above:.0%} lie above and {below:.0%} below.{doubt}"
+        text = (
+            f"{f'Where {place}' if each.features else 'Overall'} ({words.rows(total.rows)}), they"
+            f" cover {coverage:.0%}: {above:.0%} lie above and {below:.0%} below.{doubt}"
+        )
         names = tuple(dict.fromkeys(map(data.column_name, each.features)))
         yield Finding(
             kind,

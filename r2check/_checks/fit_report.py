@@ -65,7 +65,8 @@ class FitReport(Result):
         )
 
     def plot(self) -> "Figure":
-        """Observed against predicted, residuals along the worst feature, and the split of the loss."""
+        """Observed against predicted, residuals along the worst feature, and the split of the
+        loss."""
         from r2check._report import require_plotting
 
         require_plotting()

@@ -115,7 +115,8 @@ def assert_good_fit(
     the loss. Returns the report.
 
     >>> x = list(range(40))
-    >>> assert_good_fit([v + (v * v % 7 - 2) / 2 for v in x], x, min_r2=0.99, max_missed_share=None).n
+    >>> y = [v + (v * v % 7 - 2) / 2 for v in x]
+    >>> assert_good_fit(y, x, min_r2=0.99, max_missed_share=None).n
     40
     """
     report = diagnose(**locals())

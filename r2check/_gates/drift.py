@@ -17,7 +17,8 @@ from r2check._verdict.noise import fitted_directions
 from r2check._verdict.pipeline import can_search
 from r2check._verdict.search import search
 
-# A note can afford more false alarms than a failure. It needs this share, and this much beyond rounding.
+# A note can afford more false alarms than a failure. It needs this share, and this much beyond
+# rounding.
 _ALPHA, _LEAST_SHARE, _LEAST_SCATTER = 0.01, 0.02, 1e-7
 
 
@@ -34,12 +35,16 @@ def along_the_level(rows: Pair, error_ratio: float, slope: float) -> Iterator[st
         return
     if bend := _structure(gap, level, rows.weight):
         size = np.mean((x - y)[bend.region.rows(len(x))])
-        yield f"The difference bends with the level: where {words.where(bend.region)}, x − y is {plain(size)} on average. No line will mend that."
+        yield (
+            f"The difference bends with the level: where {words.where(bend.region)}, x − y is"
+            f" {plain(size)} on average. No line will mend that."
+        )
     elif _structure(abs(gap) * root - np.mean(abs(gap) * root), level, None):
         lower, upper = (unit * part.std() for part in np.array_split(gap[level.argsort()], 2))
         yield (
-            f"The difference {'grows' if upper > lower else 'varies'} with the level: its standard deviation is {plain(lower)} in the "
-            f"lower half and {plain(upper)} in the upper, so one pair of limits fits neither. Try comparing logarithms."
+            f"The difference {'grows' if upper > lower else 'varies'} with the level: its standard"
+            f" deviation is {plain(lower)} in the lower half and {plain(upper)} in the upper, so"
+            " one pair of limits fits neither. Try comparing logarithms."
         )
 
 

@@ -29,7 +29,8 @@ from r2check._metrics.paired import Losses
 from r2check._metrics.rounding import MOST_ROUNDING, rounding_error, spread_of
 from r2check._verdict import policy
 
-# With segments, they get this part of alpha. A number with more values than this is cut into tenths.
+# With segments, they get this part of alpha. A number with more values than this is cut into
+# tenths.
 _SEGMENT_SHARE, _MOST_LEVELS = 0.7, 50
 # On a noisy target, even a constant is within the margin of the best model. So the candidate may
 # also lose no more than this many times the margin, as a share of an R² that is clearly above 0.
@@ -60,7 +61,8 @@ class Evidence:
         return all(each.swapped().exceed_steadily(1 + _LAST_DIGITS, alpha) for each in self.units)
 
     def bounds(self, limit: float, fails: bool, alpha: float) -> tuple[float, float]:
-        """Of the ratio, each at 1 − alpha. The lower one is above `limit` just if the test fails."""
+        """Of the ratio, each at 1 − alpha. The lower one is above `limit` just if the test
+        fails."""
         enough = self.units[0].count >= policy.LEAST_ROWS
         factor = math.exp(
             min(enough * max(each.margin_of_error(alpha) for each in self.units), _WIDEST_LOG)
@@ -125,9 +127,11 @@ def contest(
     shared = int(np.count_nonzero(by_row.old >= least))
     evidence = Evidence(
         (
-            Losses(by_row.count, by_row.sums, *set_aside(by_row.new, by_row.old, least))
-            if shared
-            else by_row,
+            (
+                Losses(by_row.count, by_row.sums, *set_aside(by_row.new, by_row.old, least))
+                if shared
+                else by_row
+            ),
         )
     )
     limit = allowed_ratio(loss, margin)

@@ -87,9 +87,9 @@ class _Cells:
         ]
         if differing:
             raise ValueError(
-                f"{self.name} and {name} have different coordinates along {differing[0]!r}. To pair "
-                f"cells by label, pass {name}.reindex_like({self.name}); to pair them by position, "
-                f"pass {name}.to_numpy()."
+                f"{self.name} and {name} have different coordinates along {differing[0]!r}. To pair"
+                f" cells by label, pass {name}.reindex_like({self.name}); to pair them by position,"
+                f" pass {name}.to_numpy()."
             )
 
     def _unlabelled(self, value: Any, name: str) -> Any:

@@ -132,7 +132,7 @@ def _require_same_order(
 def _read_observed(arguments: dict[str, Any]) -> Pair:
     pair = read_pair(arguments)
     missing = np.isnan(pair.y)
-    observed = ~missing.reshape(len(missing), -1).any(axis=1)
+    observed = np.asarray(~missing.any(axis=1) if missing.ndim == 2 else ~missing)
     # Bad values are looked for before any row goes, so that errors give the caller's row numbers.
     pred = np.where(observed if missing.ndim == 1 else observed[:, None], pair.pred, 0)
     require_finite(pred, pair.names[1], "Every observed row needs a prediction.")

@@ -69,8 +69,8 @@ def _inflation(m: Moments, some: Pair, slope: float, share_of_y: float) -> float
 
 
 def limits_of_agreement(m: Moments) -> tuple[Interval, Interval]:
-    """mean(x − y) ± 1.96 standard deviations, each with the standard error s·√(1/n + 1.96²/(2(n − 1)))
-    (Bland and Altman, 1999)."""
+    """mean(x − y) ± 1.96 standard deviations, each with the standard error s·√(1/n + 1.96²/(2(n −
+    1))) (Bland and Altman, 1999)."""
     n = max(m.effective_rows, 1 + 1e-9)
     bias, sd = -m.e.mean * m.unit, math.sqrt(max(m.e.ss, 0) / m.weight * n / (n - 1)) * m.unit
     reach = (

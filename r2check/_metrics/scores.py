@@ -137,7 +137,8 @@ def r2(
     It is 1 for a perfect fit, 0 for the mean, and negative for anything worse. A constant target
     raises ValueError. `reference` takes the place of ȳ: a training mean (one for each output), or
     a benchmark's predictions. `multioutput` is as in scikit-learn. `nan_policy="omit"` skips rows
-    with a missing observation, whatever their prediction. `sample_weight` weights every sum and mean.
+    with a missing observation, whatever their prediction. `sample_weight` weights every sum and
+    mean.
 
     >>> r2([1, 2, 3, 4], [1, 2, 3, 5])
     0.8

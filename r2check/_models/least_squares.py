@@ -98,11 +98,13 @@ def fit(
 def _require_manageable(rows: int, columns: int, bounds: object) -> None:
     if min(rows, columns) > _MOST_RANK:
         raise ValueError(
-            f"X is {rows:,} by {columns:,}, and fit takes at most {_MOST_RANK:,} of either if the other is as many. Use a sparse or iterative solver."
+            f"X is {rows:,} by {columns:,}, and fit takes at most {_MOST_RANK:,} of either if the"
+            " other is as many. Use a sparse or iterative solver."
         )
     if bounds and columns > _MOST_BOUNDED_COLUMNS:
         raise ValueError(
-            f"X has {columns:,} columns, and fit takes at most {_MOST_BOUNDED_COLUMNS:,} with bounds. Use scipy's lsq_linear."
+            f"X has {columns:,} columns, and fit takes at most {_MOST_BOUNDED_COLUMNS:,} with"
+            " bounds. Use scipy's lsq_linear."
         )
 
 
@@ -228,9 +230,11 @@ class Fit:
         if not isinstance(full, Fit):
             raise TypeError(f"against needs another Fit, but got a {type(full).__name__}.")
         own, other = (
-            np.ones(len(each.y))
-            if each.sample_weight is None
-            else each.sample_weight / each.sample_weight.max()
+            (
+                np.ones(len(each.y))
+                if each.sample_weight is None
+                else each.sample_weight / each.sample_weight.max()
+            )
             for each in (self, full)
         )
         if not np.array_equal(self.y, full.y) or not np.allclose(own, other, 1e-12, 0):

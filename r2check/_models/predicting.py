@@ -85,7 +85,8 @@ def _models_a_transform(model: Any) -> bool:
 
 
 def _is_on_scale_of(y_true: Any, model: Any) -> bool:
-    """Whether it is the response as modelled, or is distributed far more like that than its sources."""
+    """Whether it is the response as modelled, or is distributed far more like that than its
+    sources."""
     if is_lazy(y_true):
         return False
     y = vector(y_true, "y_true")

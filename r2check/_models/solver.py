@@ -74,7 +74,8 @@ class Solution:
         )
 
     def standard_errors(self, df_resid: int) -> Array:
-        """σ times the root of the diagonal of (X′WX)⁻¹ over the free moves, the intercept's first."""
+        """σ times the root of the diagonal of (X′WX)⁻¹ over the free moves, the intercept's
+        first."""
         origin, slopes = self.origin / self.units, self.whitener[1:]
         spread = np.append(
             np.linalg.norm(self.whitener[0] - origin @ slopes),

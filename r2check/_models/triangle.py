@@ -29,7 +29,8 @@ class Slopes:
 
 @dataclass(frozen=True)
 class Moves:
-    """Each move raises one `free` coefficient by 1, and those `solved` for by a column of `follow`."""
+    """Each move raises one `free` coefficient by 1, and those `solved` for by a column of
+    `follow`."""
 
     free: Array
     solved: Array

@@ -58,8 +58,9 @@ def fit_message(
 ) -> str:
     r2 = figures["r2"]
     scores = (
-        f"R² {show_r2(r2)} (95% interval {show_r2(figures['r2_low'], r2)} to "
-        f"{show_r2(figures['r2_high'], r2)}), RMSE {plain(figures['rmse'], 4)}, {figures['n']:,} rows."
+        f"R² {show_r2(r2)} (95% interval {show_r2(figures['r2_low'], r2)} to"
+        f" {show_r2(figures['r2_high'], r2)}), RMSE {plain(figures['rmse'], 4)}, {figures['n']:,}"
+        " rows."
     )
     if figures["loss"] != "squared_error":
         scores = f"D² {show_r2(figures['d2'])} under {figures['loss']}. {scores}"

@@ -76,9 +76,12 @@ def without_outliers(table: Table, outliers: Outliers, loss: Loss) -> tuple[Tabl
     if caused < least:
         return rest, kept
     forgiven = loss.corrected(y[kept], pred[kept], -min(caused, most) * pull, weight[kept])
-    return replace(
-        rest, pair=replace(rest.pair, pred=forgiven), fixed_part=rest.columns()[0].values[:]
-    ), kept
+    return (
+        replace(
+            rest, pair=replace(rest.pair, pred=forgiven), fixed_part=rest.columns()[0].values[:]
+        ),
+        kept,
+    )
 
 
 def wild_predictions(table: Table, loss: Loss) -> WildPredictions | None:
@@ -121,7 +124,8 @@ def _surprise(y: Array, pred: Array, wild: Array, is_ordinary: Array) -> float:
 
 
 def _exceedance(value: float, others: Array) -> float:
-    """The chance that a further value is this high: by rank, or by an exponential tail of unknown scale."""
+    """The chance that a further value is this high: by rank, or by an exponential tail of unknown
+    scale."""
     top = np.sort(others)[::-1][: policy.TAIL_VALUES + 1]
     if value <= top[0]:
         return float((1 + np.count_nonzero(others >= value)) / (len(others) + 1))

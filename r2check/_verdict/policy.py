@@ -160,7 +160,8 @@ AGAINST_SIGNAL, SURELY_AGAINST_SIGNAL = 2.0, 0.5
 # Without min_r2, predictions must correlate with y at this one-sided level.
 SKILL_ALPHA = 0.05
 # A miscalibration of this share is inconclusive if independent rows would confirm it, it stands
-# this many standard errors out even so, and there are fewer independent pieces of evidence than this.
+# this many standard errors out even so, and there are fewer independent pieces of evidence than
+# this.
 INCONCLUSIVE_SHARE, INCONCLUSIVE_T, LITTLE_EVIDENCE = 0.3, 3.5, 12.0
 # A fault is "detectable" if it is caught this often. The rest say at what part of alpha a typical
 # fault is tested, and what the guards cost it in rows and in its statistic.

@@ -281,7 +281,8 @@ class _Test:
 
     def _skewed(self, b: Array, variance: Array, skewness: Array) -> Array:
         """Skewed noise whose long tail has not shown up gives a large mean and a small variance
-        together. This is the likelihood ratio test if b has a gamma distribution of that skewness."""
+        together. This is the likelihood ratio test if b has a gamma distribution of that skewness.
+        """
         t2 = self._t2(b, variance)
         x = np.maximum(skewness * np.sqrt(t2) / 2, 1e-5)
         return np.asarray(chdtrc(self.dof, 2 * t2 / x**2 * (np.log1p(x) - x / (1 + x))))

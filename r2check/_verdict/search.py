@@ -71,7 +71,8 @@ def search(
 
 
 def _is_worth_repeating(structure: Structure, new: list[Part], n: int) -> bool:
-    """A strong fault can hide weaker ones, and a faint one may be only the tip of what was missed."""
+    """A strong fault can hide weaker ones, and a faint one may be only the tip of what was
+    missed."""
     left = n - sum(part.gain for part in structure.parts)
     removed = sum(part.gain - part.optimism for part in new)
     is_strong = removed > policy.WORTH_REPEATING * (left + removed)

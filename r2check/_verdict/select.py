@@ -22,7 +22,8 @@ _LEAST_GAIN = 2e-5
 
 @dataclass(frozen=True)
 class Part:
-    """`gain` is what it removes of the standardised squared error, and `optimism` the noise in that."""
+    """`gain` is what it removes of the standardised squared error, and `optimism` the noise in
+    that."""
 
     evidence: Evidence
     gain: float
@@ -35,7 +36,8 @@ class Part:
 class Structure:
     """`share` of the loss is predictable, between `low` and `high` at the verdict's level.
 
-    `cautious` is one standard error below it. `corrected` holds the predictions with the missed structure added.
+    `cautious` is one standard error below it. `corrected` holds the predictions with the missed
+    structure added.
     """
 
     parts: tuple[Part, ...]
@@ -80,7 +82,10 @@ def forward_selection(
                 variance = each.variance * min(max(gram[-1, -1] - gain, 1e-9) / left[k], 1)
                 function = each.candidate.function
                 # The tail of a χ² (Laurent and Massart, 2000).
-                extra, rarity = function.dof / function.discount - 1, -math.log(each.candidate.level)
+                extra, rarity = (
+                    function.dof / function.discount - 1,
+                    -math.log(each.candidate.level),
+                )
                 price = extra + 2 * math.sqrt(max(function.dof - 1, 0) * rarity) + 2 * rarity
                 merit = _preference(data, each) * (gain - price * variance * function.is_centred)
                 options.append(
@@ -149,7 +154,8 @@ def measured(
 
 
 def _reshaped(missed: Array, residuals: Residuals) -> Array:
-    """Test functions grow with the scale of the noise. Let the fault do so only as far as it does."""
+    """Test functions grow with the scale of the noise. Let the fault do so only as far as it
+    does."""
     root = np.sqrt(residuals.mass)
     forms = np.array([missed, missed * (residuals.scale.mean() / residuals.scale)])
     rows = forms * (root * residuals.design / residuals.scale)
@@ -160,7 +166,8 @@ def _reshaped(missed: Array, residuals: Residuals) -> Array:
 
 
 def _slope_in_own_metric(missed: Array, residuals: Array, metric: Array) -> float:
-    """1, unless the loud rows show by more than a standard error that the fit is too large or small."""
+    """1, unless the loud rows show by more than a standard error that the fit is too large or
+    small."""
     size = metric @ missed**2 + 1e-300
     slope = (metric * missed) @ residuals / size
     error = np.linalg.norm(metric * missed * (residuals - slope * missed)) / size

@@ -62,7 +62,8 @@ def check_regressor_on(
     supports: Sequence[Literal["sparse", "multi_output"]] | None = None,
     assume: Callable[..., bool] | None = None,
 ) -> None:
-    """The laws of `check_regressor` on one data set. Unlike that, it can run inside your own `@given`.
+    """The laws of `check_regressor` on one data set. Unlike that, it can run inside your own
+    `@given`.
 
     >>> check_regressor_on(fit, [[1], [2], [4]], [1, 3, 2], laws=["orthogonality"])
     """

@@ -45,7 +45,8 @@ class _Outcome:
 
 
 class FitBaseline:
-    """The `fit_baseline` fixture, which compares results with those stored beside the test module."""
+    """The `fit_baseline` fixture, which compares results with those stored beside the test
+    module."""
 
     __module__ = "r2check"
 
@@ -65,7 +66,8 @@ class FitBaseline:
         tolerance: float | Setting = _settings.TOLERANCE,
         same_data: bool = True,
     ) -> None:
-        """Fail if the RMSE, or the mean `loss`, is worse than the stored one by more than `tolerance`.
+        """Fail if the RMSE, or the mean `loss`, is worse than the stored one by more than
+        `tolerance`.
 
         Also fail if nothing is stored yet, if it is stored under another loss, or if y_true or the
         weights have changed. `same_data=False` is for test rows that are refreshed: on other rows,
@@ -102,7 +104,8 @@ class FitBaseline:
             ]
         if self._used & set(names) or len(set(names)) < len(names):
             raise ValueError(
-                f"This test already has a baseline named {names[0]!r}. Give each check its own name=."
+                f"This test already has a baseline named {names[0]!r}. Give each check its own"
+                " name=."
             )
         self._used |= set(names)
         failures = []
@@ -182,7 +185,8 @@ def _compared(
         return _Outcome(
             "loss changed",
             [
-                f"The {subject} is stored under the loss {old['loss']}, and cannot be compared under {new.loss.name}."
+                f"The {subject} is stored under the loss {old['loss']}, and cannot be compared"
+                f" under {new.loss.name}."
             ],
         )
     moved, differences = new.change_from(old), new.data_changes(old)
@@ -202,7 +206,8 @@ def _compared(
             *(f"- {text}" for text in differences),
         ]
         lines.append(
-            f"{movement}. {cause} (about {noise:.1%}). If the rows are meant to be refreshed, pass same_data=False."
+            f"{movement}. {cause} (about {noise:.1%}). If the rows are meant to be refreshed, pass"
+            " same_data=False."
         )
         return _Outcome("data changed", lines, moved, moved > tolerance, True)
     allowance = f"{100 * tolerance:g}%" + (
@@ -221,4 +226,7 @@ def _compared(
 def _row(title: str, entry: Entry) -> str:
     name, value = ("D²", entry["d2"]) if "d2" in entry else ("R²", entry["r2"])
     score = f"{read_loss(entry['loss']).score} {plain(score_of(entry), 6):<11}"
-    return f"  {title:<9} {score} {name} {'undefined' if value is None else show_r2(value):<8} {entry['data']['n']:,} rows"
+    return (
+        f"  {title:<9} {score} {name} {'undefined' if value is None else show_r2(value):<8}"
+        f" {entry['data']['n']:,} rows"
+    )

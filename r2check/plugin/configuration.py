@@ -26,12 +26,10 @@ def add_options(parser: pytest.Parser) -> None:
     for name, purpose in REPORTS.items():
         group.addoption(f"--r2check-{name}", metavar="PATH", help=purpose)
     for name, setting in SETTINGS.items():
-        parser.addini(
-            f"r2check_{name}",
-            setting.help,
-            type=None if name == "loss" else "float",
-            default=None,
-        )
+        if isinstance(setting.default, str):
+            parser.addini(f"r2check_{name}", setting.help, default=None)
+        else:
+            parser.addini(f"r2check_{name}", setting.help, type="float", default=None)
 
 
 def add_markers(config: pytest.Config) -> None:

@@ -141,10 +141,16 @@ def _movement(row: dict[str, Any]) -> str:
     figures, details = row["figures"], row["details"]
     name = row["test"] + (f" ({row['name']})" if row["name"] else "")
     if figures["change"] is None:
-        return f"{name}: {'new' if details['compared'] == 'missing' else 'under a new loss'}, {details['score']} {plain(figures['score'], 6)}"
+        return (
+            f"{name}: {'new' if details['compared'] == 'missing' else 'under a new loss'},"
+            f" {details['score']} {plain(figures['score'], 6)}"
+        )
     remarks = [
         change(figures["change"]),
         *["WORSE"] * details["is_worse"],
         *["the data changed"] * details["data_changed"],
     ]
-    return f"{name}: {details['score']} {plain(figures['old_score'], 6)} to {plain(figures['score'], 6)} ({', '.join(remarks)})"
+    return (
+        f"{name}: {details['score']} {plain(figures['old_score'], 6)} to"
+        f" {plain(figures['score'], 6)} ({', '.join(remarks)})"
+    )

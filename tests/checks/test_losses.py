@@ -46,7 +46,7 @@ def test_fitted_models_bring_their_loss():
 def test_coverage_is_judged_along_the_features():
     y = RNG.normal(size=3000) * (1 + 2 * (X > 0.7))
     reach = np.full(3000, np.quantile(abs(y), 0.8))
-    with pytest.raises(CheckFailed, match="x is from 0.[67]"):
+    with pytest.raises(CheckFailed, match=r"x is from 0\.[67]"):
         assert_coverage(y, -reach, reach, level=0.8, X={"x": X})
     wide = assert_coverage(y, -3 * reach, 3 * reach, level=0.8, X={"x": X})
     assert wide.coverage == approx(np.mean(abs(y) <= 3 * reach)) and wide.notes

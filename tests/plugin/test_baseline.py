@@ -77,13 +77,18 @@ def test_from_missing_to_stored_to_changed(pytester):
     result.stdout.fnmatch_lines(["1 baseline can be tightened*"])
     assert path.read_bytes() == before
 
-    run(pytester, "--r2check-update").stdout.fnmatch_lines(["*test_beyond: RMSE * to * (+2.10%, WORSE)"])
+    run(pytester, "--r2check-update").stdout.fnmatch_lines(
+        ["*test_beyond: RMSE * to * (+2.10%, WORSE)"]
+    )
     assert set(verdicts(pytester)[0].values()) == {"pass"}
 
 
 @pytest.mark.parametrize("version", [1, 2])
 def test_every_format_version_opens(pytester, version):
-    shutil.copy(VERSION_1.with_name(f"baselines-v{version}.json"), module(pytester, cases(small="[1, 2, 3, 4], [1, 2, 3, 5]")))
+    shutil.copy(
+        VERSION_1.with_name(f"baselines-v{version}.json"),
+        module(pytester, cases(small="[1, 2, 3, 4], [1, 2, 3, 5]")),
+    )
     assert verdicts(pytester)[0] == {"small": "pass"}
 
 

@@ -22,7 +22,8 @@ from r2check._verdict.search import Search
 _CLIP_TIES, _CLIP_EVIDENCE = 3, 3.0
 # A wrong slope is worth stating if it is this share of what was missed.
 _MAIN_CAUSE = 0.4
-# Errors point to a median if the mean is off by this many standard errors, and the median by under so many.
+# Errors point to a median if the mean is off by this many standard errors, and the median by under
+# so many.
 _MEAN_OFF, _MEDIAN_OFF, _SKEWED = 6.0, 2.0, 1.0
 # Detail in the predictions that y repeats this strongly was copied from y.
 _COPIED_SLOPE, _COPIED_CORRELATION, _COPIED_R2 = 0.3, 0.6, 0.8
@@ -36,9 +37,15 @@ def causes(look: Look, limits: Limits, m: Moments | None, unit: float) -> Iterat
         return
     slope = m.slope - 1
     if slope * m.pe > _MAIN_CAUSE * look.share * m.sse and limits.loss == SQUARED_ERROR:
-        yield f"The predictions vary too {'little' if slope > 0 else 'much'}: y moves {plain(m.slope)} for each 1 predicted."
+        yield (
+            f"The predictions vary too {'little' if slope > 0 else 'much'}: y moves"
+            f" {plain(m.slope)} for each 1 predicted."
+        )
     if look.d2 > _COPIED_R2 and _copies_noise(search, slope):
-        yield "The predictions follow each row's own noise, as a forest does on its training rows: check held-out ones."
+        yield (
+            "The predictions follow each row's own noise, as a forest does on its training rows:"
+            " check held-out ones."
+        )
     if _predicts_median(search):
         yield (
             "Half of the rows lie on each side of their prediction, but the mean does not. A model "
@@ -59,7 +66,10 @@ def _clipping(search: Search, unit: float) -> Iterator[str]:
         ):
             cut = beyond.clip(None, 2 * abs(beyond).mean())
             if cut.sum() > _CLIP_EVIDENCE * cut.std() * math.sqrt(len(cut)):
-                yield f"The predictions are clipped at {plain(values[end] * unit, 4)}: {words.rows(counts[end])} have just that value."
+                yield (
+                    f"The predictions are clipped at {plain(values[end] * unit, 4)}:"
+                    f" {words.rows(counts[end])} have just that value."
+                )
 
 
 def _copies_noise(search: Search, slope: float) -> bool:
@@ -104,7 +114,10 @@ def remedies(look: Look, found: list[Place], limits: Limits) -> Iterator[str]:
     if columns[0] and search.residuals.fitted.features:
         yield f"Give the model a term for {words.listed(columns[0])}, or check the encoding."
     elif columns[0]:
-        yield f"Check that the model gets {words.listed(columns[0])} as it did in training, and can follow it."
+        yield (
+            f"Check that the model gets {words.listed(columns[0])} as it did in training, and can"
+            " follow it."
+        )
     elif not found[0].features:
         yield "Look for a wrong unit, or a shift since the model was trained."
     elif not data.table.features:
@@ -116,7 +129,9 @@ def remedies(look: Look, found: list[Place], limits: Limits) -> Iterator[str]:
     entries = [*limits.accept, *filter(None, columns)]
     if columns[0]:
         shown = [names[0] if len(names) == 1 else names for names in dict.fromkeys(entries)]
-        yield f"If this fault is known, pass accept={shown!r}, which still watches the other columns."
+        yield (
+            f"If this fault is known, pass accept={shown!r}, which still watches the other columns."
+        )
     yield looser_limits(look, limits)
 
 
@@ -129,4 +144,7 @@ def looser_limits(look: Look, limits: Limits) -> str:
         return not decide.fails(look, replace(limits, max_missed_share=percent / 100))
 
     enough = bisect_left(range(100), True, key=passes) / 100
-    return f"To loosen the limits, pass negligible_r2={(worth // step + 1) * step:.2g} or max_missed_share={enough:g}."
+    return (
+        f"To loosen the limits, pass negligible_r2={(worth // step + 1) * step:.2g} or"
+        f" max_missed_share={enough:g}."
+    )

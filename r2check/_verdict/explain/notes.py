@@ -51,8 +51,9 @@ def about_rows(judged: Judgement, loss: Loss) -> Iterator[str]:
     )
     if len(table) > 4 and m.p.ss and squares.max() > _LEVERAGE * squares.sum():
         yield (
-            f"The fit rests on one leverage point: the row predicted at {plain(pred[squares.argmax()] * judged.unit, 4)} "
-            "holds most of the predictions' variance, so R² says little about the others."
+            "The fit rests on one leverage point: the row predicted at"
+            f" {plain(pred[squares.argmax()] * judged.unit, 4)} holds most of the predictions'"
+            " variance, so R² says little about the others."
         )
     if not outliers and loss == SQUARED_ERROR and _looks_swapped(m):
         yield (
@@ -60,7 +61,9 @@ def about_rows(judged: Judgement, loss: Loss) -> Iterator[str]:
             "Pass the observations first."
         )
     if empty := [column.name for column in table.features if _is_empty(column)]:
-        yield f"{words.listed(empty)} {'is' if len(empty) == 1 else 'are'} empty: no row has a value."
+        yield (
+            f"{words.listed(empty)} {'is' if len(empty) == 1 else 'are'} empty: no row has a value."
+        )
     if loss == SQUARED_ERROR and len(table) > _FEW_GROUPS:
         yield from _better_loss(table)
 
@@ -97,7 +100,10 @@ def _better_loss(table: Table) -> Iterator[str]:
     elif is_whole and y.max() > 0:
         yield 'y_true looks like counts: loss="poisson" would see more where they are small.'
     elif np.mean(y == 0) > _MANY_ZEROS:
-        yield "y_true is often 0 and never negative: loss=Tweedie(1.5) would see more where it is small."
+        yield (
+            "y_true is often 0 and never negative: loss=Tweedie(1.5) would see more where it is"
+            " small."
+        )
 
 
 def about_accepted(judged: Judgement, limits: Limits) -> Iterator[str]:
@@ -130,7 +136,10 @@ def about_noise(search: Search, loss: Loss) -> Iterator[str]:
     correlations = (data.normal_scores @ sizes.astype(np.float32) / n / (sizes.std() or 1)).round(4)
     if abs(correlations).max(initial=0) > max(_NOTABLE_SPREAD, _CLEAR / math.sqrt(n)):
         j = abs(correlations).argmax()
-        yield f"Unequal variance: the errors {'grow' if correlations[j] > 0 else 'shrink'} with {data.features[j].name}."
+        yield (
+            f"Unequal variance: the errors {'grow' if correlations[j] > 0 else 'shrink'} with"
+            f" {data.features[j].name}."
+        )
     if abs(skewness := (errors * errors) @ errors / n) > max(
         _NOTABLE_SKEW, _CLEAR * math.sqrt(6 / n)
     ):
@@ -164,17 +173,26 @@ def about_large_errors(search: Search) -> Iterator[str]:
         _, j, code, count = max(options)
         feature = data.features[j]
         if (name := words.label(feature, code)) != RARE:
-            yield f"The large errors share {feature.name} {name}: {count:,} of the {len(large):,} largest are among its {words.rows(feature.counts[code])}."
+            yield (
+                f"The large errors share {feature.name} {name}: {count:,} of the {len(large):,}"
+                f" largest are among its {words.rows(feature.counts[code])}."
+            )
 
 
 def about_search(search: Search, columns: int) -> Iterator[str]:
     data, dependence = search.data, search.dependence
     if dependence.groups is not None and (count := dependence.groups.max() + 1) < _FEW_GROUPS:
-        yield f"With only {count} groups, little that differs between them can be told from group noise."
+        yield (
+            f"With only {count} groups, little that differs between them can be told from group"
+            " noise."
+        )
     if (correlation := dependence.serial_correlation(search.residuals.values)) > _NOTABLE_SERIAL:
         yield f"The errors have serial correlation ({correlation:.2f}), which was allowed for."
     if columns > len(data.table.features):
-        yield f"Only the {MOST_SPARSE_COLUMNS:,} fullest columns were searched; the rest were left out."
+        yield (
+            f"Only the {MOST_SPARSE_COLUMNS:,} fullest columns were searched; the rest were left"
+            " out."
+        )
     yield from _left_out(data)
 
 

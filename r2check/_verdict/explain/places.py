@@ -224,4 +224,7 @@ def how_far_off(total: RegionTotals, loss: Loss, is_positive: bool) -> str:
     ratio = max(total.predicted / total.observed, total.observed / total.predicted)
     if ratio >= _TIMES_FROM:
         return f"predictions are {plain(ratio, 2)} times too {side}, by {size}"
-    return f"predictions are too {side} by {size} ({percent(abs(total.predicted / total.observed - 1))})"
+    return (
+        f"predictions are too {side} by {size}"
+        f" ({percent(abs(total.predicted / total.observed - 1))})"
+    )

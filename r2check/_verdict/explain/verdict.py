@@ -185,9 +185,10 @@ def _wild(judged: Judgement, look: Look, limits: Limits) -> Account:
     y, pred = table.pair.y * unit, table.pair.pred * unit
     place = words.positions(table.positions[rows].tolist())
     message = (
-        f"Wild predictions ({places.percent(look.wild.share)} of {words.error_of(limits.loss)}): "
-        f"{len(rows):,} lie{'s' * (len(rows) == 1)} far outside the range of y_true, {plain(y.min())} to {plain(y.max())} ({place}). "
-        f"The worst is {plain(pred[rows[0]])}, where y_true is {plain(y[rows[0]])}."
+        f"Wild predictions ({places.percent(look.wild.share)} of {words.error_of(limits.loss)}):"
+        f" {len(rows):,} lie{'s' * (len(rows) == 1)} far outside the range of y_true,"
+        f" {plain(y.min())} to {plain(y.max())} ({place}). The worst is {plain(pred[rows[0]])},"
+        f" where y_true is {plain(y[rows[0]])}."
     )
     size = float(np.mean((y - pred)[rows]))
     finding = Finding(
@@ -212,8 +213,9 @@ def _inconclusive(look: Look, limits: Limits) -> Account:
     function, table = evidence.candidate.function, data.table
     what = places.named(data, function)
     message = (
-        f"{what[0].upper()}{what[1:]} is {places.percent(share)} of {words.error_of(limits.loss)}, but these rows hold only "
-        f"about {math.ceil(evidence.df) + 1} independent pieces of evidence, so it could be noise that they share."
+        f"{what[0].upper()}{what[1:]} is {places.percent(share)} of {words.error_of(limits.loss)},"
+        f" but these rows hold only about {math.ceil(evidence.df) + 1} independent pieces of"
+        " evidence, so it could be noise that they share."
     )
     size = float(np.average(table.pair.y - table.pair.pred, weights=table.weights()))
     names = tuple(map(data.column_name, function.features))
@@ -223,7 +225,10 @@ def _inconclusive(look: Look, limits: Limits) -> Account:
     more = " or ".join(
         ["more groups"] * bool(table.groups) + ["a longer period"] * bool(table.time)
     )
-    remedy = f"To settle it, check {more}. If such shared errors are expected, pass max_missed_share={math.floor(100 * share + 1) / 100:g}."
+    remedy = (
+        f"To settle it, check {more}. If such shared errors are expected, pass"
+        f" max_missed_share={math.floor(100 * share + 1) / 100:g}."
+    )
     return Account((finding,), advice=(remedy,))
 
 
@@ -233,8 +238,9 @@ def _what_was_missed(
     score, structure = "R²" if limits.loss == SQUARED_ERROR else "D²", look.search.structure
     size = f"{math.floor(share * 100)}%" if share >= 0.01 else places.percent(share)
     text = (
-        f"{'Leaving out the outliers, at' if of_other_rows else 'At'} least {size} of {words.error_of(limits.loss)} "
-        f"is predictable: {score} {plain(reachable, 3 + (reachable > 0.999) + (reachable > 0.9999))} is within reach."
+        f"{'Leaving out the outliers, at' if of_other_rows else 'At'} least {size} of"
+        f" {words.error_of(limits.loss)} is predictable: {score}"
+        f" {plain(reachable, 3 + (reachable > 0.999) + (reachable > 0.9999))} is within reach."
     )
     limit = limits.max_missed_share or 0.0
     if not structure or share > limit:
@@ -256,7 +262,10 @@ def _what_could_hide(look: Look, detectable: float, limits: Limits) -> str:
         text += " Without X=, so could any that does not show along the prediction."
     if detectable > policy.WEAK_PASS and search.evidence and not search.structure:
         lead = min(search.evidence, key=lambda each: each.p / each.candidate.level)
-        text += f" The strongest lead, which is not confirmed, is {places.named(search.data, lead.candidate.function)} (p = {lead.p_value:.2g})."
+        text += (
+            " The strongest lead, which is not confirmed, is"
+            f" {places.named(search.data, lead.candidate.function)} (p = {lead.p_value:.2g})."
+        )
     return text
 
 
@@ -271,7 +280,10 @@ def _limit(score: Interval, name: str, limit: float | None, is_explained: bool) 
     found = Account(notes=(fragile,) * (score.low < limit < score.high))
     if better * score.estimate >= better * limit:
         return found
-    message = f"{label} {plain(score.estimate, 4)} is {side} {name}={limit:g}, by {plain(abs(score.estimate - limit), 2)}."
+    message = (
+        f"{label} {plain(score.estimate, 4)} is {side} {name}={limit:g}, by"
+        f" {plain(abs(score.estimate - limit), 2)}."
+    )
     remedy = f"No missed structure explains it: find better features, or relax {name}."
     return found + Account((Finding(name, message),), advice=(remedy,) * (not is_explained))
 
@@ -281,10 +293,16 @@ def _skill(judged: Judgement, limits: Limits) -> Account:
     if limits.min_r2 is not None or decide.shows_skill(summary, len(judged.table), loss):
         return Account()
     if summary.d2 > 1e-12:
-        lack = f"the predictions' correlation with y_true, {summary.moments.correlation:.2g}, could be chance"
+        lack = (
+            f"the predictions' correlation with y_true, {summary.moments.correlation:.2g}, could be"
+            " chance"
+        )
     else:
         score, rival = ("R²", "the mean") if loss == SQUARED_ERROR else ("D²", "the best constant")
-        lack = f"{score} {plain(summary.d2 if summary.d2 < -1e-12 else 0)} is no better than predicting {rival}"
+        lack = (
+            f"{score} {plain(summary.d2 if summary.d2 < -1e-12 else 0)} is no better than"
+            f" predicting {rival}"
+        )
     finding = Finding("no_skill", f"The model shows no skill: {lack}.")
     return Account((finding,), advice=('If no skill is expected, pass min_r2=float("-inf").',))
 
@@ -293,7 +311,10 @@ def _power(detectable: float, limits: Limits) -> Account:
     limit = limits.max_detectable_share
     if limit is None or detectable <= limit:
         return Account()
-    message = f"A fault of {detectable:.0%} of {words.error_of(limits.loss)} could go unseen, which is above max_detectable_share={limit:g}."
+    message = (
+        f"A fault of {detectable:.0%} of {words.error_of(limits.loss)} could go unseen, which is"
+        f" above max_detectable_share={limit:g}."
+    )
     return Account(
         (Finding("low_power", message, share=detectable),),
         advice=("Check more rows, or fewer columns.",),

@@ -73,9 +73,9 @@ class Leads:
 class Scores:
     """A function g has the statistic Σg·score, with variance Σg²·weight.
 
-    `score` is centred, and `uncentred`, which is there if a bias is possible, is not. Weights have a mean of 1, and None means all 1.
-    A function in the units of y must be divided by `scale`. The model itself fitted a slope
-    along the features in `fitted`.
+    `score` is centred, and `uncentred`, which is there if a bias is possible, is not. Weights have
+    a mean of 1, and None means all 1. A function in the units of y must be divided by `scale`. The
+    model itself fitted a slope along the features in `fitted`.
     """
 
     data: BinnedData
@@ -95,9 +95,11 @@ class Scores:
     def by_code(self) -> list["Totals"]:
         """For each feature, at each of its levels or values."""
         return [
-            Totals(1.0 * f.counts, cell_sums(f.codes, f.size, self.score))
-            if self.weight is None
-            else self.totals(f.codes, f.size)
+            (
+                Totals(1.0 * f.counts, cell_sums(f.codes, f.size, self.score))
+                if self.weight is None
+                else self.totals(f.codes, f.size)
+            )
             for f in self.data.features
         ]
 
@@ -111,7 +113,8 @@ class Scores:
         return Totals(weight[:, :-1], score[:, :-1])
 
     def priors(self, features: Sequence[int]) -> Array:
-        """Many faults show along the prediction, so it keeps its part however many features come."""
+        """Many faults show along the prediction, so it keeps its part however many features
+        come."""
         count = len(features)
         if count * policy.PREDICTION_SHARE <= 1 or features[0] != self.data.prediction:
             return np.full(count, 1 / max(count, 1))

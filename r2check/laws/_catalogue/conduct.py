@@ -126,7 +126,8 @@ def score_is_r2(trial: Trial) -> Gap:
 
 
 def _shares_of_deviance(trial: Trial, case: Case) -> Iterator[float]:
-    """A generalised linear model scores by D². Of an undefined regressor, the family may be hidden."""
+    """A generalised linear model scores by D². Of an undefined regressor, the family may be
+    hidden."""
     usual = [Tweedie(power) for power in (1, 1.5, 2, 3)] * trial.has(Trait.UNDEFINED)
     for loss in {trial.objective.loss, trial.subject.shown("loss"), *usual}:
         if isinstance(loss, Tweedie | LogLoss):

@@ -26,7 +26,8 @@ def learns_each_column(trial: Trial) -> Gap:
         correlation = float(np.corrcoef(predicted, z)[0, 1]) if np.ptp(predicted) else 0.0
         if not correlation > _LEAST_CORRELATION:
             return Gap.fault(
-                f"with y a line in column {j}, the predictions' correlation with it is {correlation:.2g}"
+                f"with y a line in column {j}, the predictions' correlation with it is"
+                f" {correlation:.2g}"
             )
     return Gap(0, 0)
 
@@ -47,7 +48,8 @@ def weights_matter(trial: Trial) -> Gap:
     if move > _LEAST_MOVE:
         return Gap(0, 0)
     return Gap.fault(
-        f"moving {_HEAVIER:g} times the weight from one target to the other moved the fit by {move:.0%} of the target's spread"
+        f"moving {_HEAVIER:g} times the weight from one target to the other moved the fit by"
+        f" {move:.0%} of the target's spread"
     )
 
 

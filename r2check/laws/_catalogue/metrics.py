@@ -143,13 +143,17 @@ def unit_invariance(trial: Trial) -> Gap:
 def definition(trial: Trial) -> Gap:
     """The score is its kind's formula, with weighted means."""
     truth = trial.reference
-    detail = f"it gave {trial.score:.12g}, not {truth.value:.12g}, which is {getattr(trial.objective, 'formula', '')}"
+    detail = (
+        f"it gave {trial.score:.12g}, not {truth.value:.12g}, which is"
+        f" {getattr(trial.objective, 'formula', '')}"
+    )
     return Gap(abs(trial.score - truth.value), truth.tolerance, truth.size, detail)
 
 
 @built_in(Trait.METRIC, supports="multi_output")
 def outputs_are_averaged(trial: Trial) -> Gap:
-    """A column scores as a vector does, two copies as one, and the order of outputs is no matter."""
+    """A column scores as a vector does, two copies as one, and the order of outputs is no
+    matter."""
     case, y, pred = trial.case, trial.y[:, None], trial.X
 
     def with_shapes(y_true: Array, y_pred: Array, want: float) -> Gap:

@@ -77,7 +77,8 @@ def optimal_fit(trial: Trial) -> Gap:
 
 @built_in(Trait.COVERS)
 def covers_its_quantile(trial: Trial) -> Gap:
-    """At most the share q of the weight lies below the fit, and at least that lies on or below it."""
+    """At most the share q of the weight lies below the fit, and at least that lies on or below
+    it."""
     case, loss = trial.case, trial.objective.loss
     q = loss.q if isinstance(loss, Quantile) else trial.skip()
     errors, tie = (case.y - trial.fitted) * np.sqrt(case.weight), trial.tolerance

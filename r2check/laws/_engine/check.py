@@ -162,7 +162,10 @@ class Check:
             raise ValueError(f"{what}, so nothing was checked.")
         for each in self.laws:
             if each.name in expected and not self._run([each], seed, max_examples).violation:
-                message = f"{self.subject.name} was expected to break {each.name} ({expected[each.name]}), but obeys it."
+                message = (
+                    f"{self.subject.name} was expected to break {each.name}"
+                    f" ({expected[each.name]}), but obeys it."
+                )
                 fail(CheckFailed, f"{message} Remove it from expected_failures.", report)
         return report
 

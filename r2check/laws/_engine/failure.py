@@ -52,7 +52,8 @@ class Wording:
             share = f" (relative error {gap.error / gap.size:.2g})" if gap.size else ""
             verdict = "wrong" if gap.is_wrong else "imprecise"
             lines.append(
-                f"It is {verdict}: the error is {gap.error:.3g}{share}, against a tolerance of {gap.tolerance:.2g}."
+                f"It is {verdict}: the error is {gap.error:.3g}{share}, against a tolerance of"
+                f" {gap.tolerance:.2g}."
             )
             lines += [f"{gap.detail[0].upper()}{gap.detail[1:]}."] if gap.detail else []
         else:
@@ -98,11 +99,15 @@ class Wording:
             and size
             and not 1 / _ORDINARY < size < _ORDINARY
         ):
-            return "If it need not work in such units, as when its tolerance is absolute, leave them out with assume=."
+            return (
+                "If it need not work in such units, as when its tolerance is absolute, leave them"
+                " out with assume=."
+            )
         return ""
 
     def _convention(self) -> str:
-        """One that the subject meets on each of several cases where the stated objective differs."""
+        """One that the subject meets on each of several cases where the stated objective
+        differs."""
         with quietly():
             for objective, text in self.terms.objective.conventions():
                 other = replace(self.terms, objective=objective)

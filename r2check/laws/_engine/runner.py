@@ -91,7 +91,8 @@ class Runner:
         return Outcome(count, applied, families, None)
 
     def _tried(self, law: Law, trial: Trial) -> tuple[Case, Law, Gap | None]:
-        """The law's gap; or, if the subject crashed on some plain case, that case and its own law."""
+        """The law's gap; or, if the subject crashed on some plain case, that case and its own
+        law."""
         case = trial.case
         try:
             if trial.works() or law is self._of_crashes:
@@ -121,7 +122,8 @@ class Runner:
         kept = [each for each in every if self.terms.assume(each.case)]
         if len(kept) < max(_LEAST_ASSUMED * len(every), 2):
             raise ValueError(
-                f"assume= leaves {len(kept)} of {len(every)} cases, too few to check anything. Loosen it."
+                f"assume= leaves {len(kept)} of {len(every)} cases, too few to check anything."
+                " Loosen it."
             )
         return kept
 

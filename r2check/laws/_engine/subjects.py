@@ -242,9 +242,11 @@ class StatsmodelsClass(Subject):
         if loss == SQUARED_ERROR or not _weight_name(self.given, ("family",)):
             return {}, {"disp": 0} if _weight_name(self.given.fit, ("disp",)) else {}
         return {
-            "family": families.Tweedie(families.links.Log(), loss.power)
-            if isinstance(loss, Tweedie)
-            else families.Binomial()
+            "family": (
+                families.Tweedie(families.links.Log(), loss.power)
+                if isinstance(loss, Tweedie)
+                else families.Binomial()
+            )
         }, {}
 
     def fit(self, case: Case, again: Model | None = None) -> Model:
@@ -278,7 +280,8 @@ class Function(Subject):
         return _weighted(self.weight_name, case)
 
     def shown(self, name: str) -> Any:
-        """A partial shows its keywords, and any function that it has no intercept, by returning only slopes."""
+        """A partial shows its keywords, and any function that it has no intercept, by returning
+        only slopes."""
         if name != "fit_intercept":
             return getattr(self.given, "keywords", {}).get(name)
         X, y = np.vander(np.arange(6.0) / 2, 3)[:, :2].copy(), np.array([1.0, 0, 1, 1, 0, 1])

@@ -119,7 +119,8 @@ class Glm(_Convex):
 
     @property
     def y_factor(self) -> float:
-        """The intercept takes up a factor, but the loss grows against the penalty unless it is gamma's."""
+        """The intercept takes up a factor, but the loss grows against the penalty unless it is
+        gamma's."""
         is_scale_free = self.family == Tweedie(2) or not self.penalty.alpha
         return (
             2.0
@@ -198,7 +199,8 @@ class Glm(_Convex):
         return None
 
     def cross_term(self, case: Case, fitted: Array) -> float:
-        """D(y, ȳ) − D(ŷ, ȳ) − D(y, ŷ), which for a canonical link is 2Σw(y − ŷ)(η − η̄) (Hastie, 1987)."""
+        """D(y, ȳ) − D(ŷ, ȳ) − D(y, ŷ), which for a canonical link is 2Σw(y − ŷ)(η − η̄) (Hastie,
+        1987)."""
         centre = self._link(np.array([np.average(case.y, weights=case.weight)]))
         return float(2 * case.weight @ ((case.y - fitted) * (self._link(fitted) - centre)))
 
@@ -280,7 +282,8 @@ class QuantileFit(_Convex):
 class Huber(_Convex):
     """Σw(σ + σ·H(e/σ)) + α‖β‖², where H is square up to ε and linear beyond, as in scikit-learn.
 
-    Libraries choose σ in different ways, so a fit is held to the σ that it shows, or to any fair one.
+    Libraries choose σ in different ways, so a fit is held to the σ that it shows, or to any fair
+    one.
     """
 
     epsilon: float = 1.35
@@ -313,7 +316,8 @@ class Huber(_Convex):
         )
 
     def _solve(self, case: Case, threshold: float | None) -> tuple[Array, Array, float] | None:
-        """Reweighted least squares, at this ε·σ or else at the best σ: the fit, the slopes and ε·σ."""
+        """Reweighted least squares, at this ε·σ or else at the best σ: the fit, the slopes and
+        ε·σ."""
         fitted, coef = self.penalty.solve(case, 0.0)
         edge = threshold or self.epsilon * case.norm(case.y - fitted) / math.sqrt(case.weight.sum())
         for _ in range(10 * _MOST_STEPS):

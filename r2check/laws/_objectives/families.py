@@ -1,4 +1,5 @@
-"""The families of designs that a check runs through: each stresses one thing, the simplest first."""
+"""The families of designs that a check runs through: each stresses one thing, the simplest
+first."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -248,7 +248,8 @@ class ElasticNet(LeastSquares):
         for name in ("alpha", "l1_ratio")[: 1 + is_open]:
             if given.get(name, shown(name)) is None:
                 raise ValueError(
-                    f'kind="{cls.name}" needs the penalty, and the subject has no .{name}. Pass {name}=.'
+                    f'kind="{cls.name}" needs the penalty, and the subject has no .{name}. Pass'
+                    f" {name}=."
                 )
         penalty = Penalty.stated(
             given, shown, None if is_open else usual.l1_ratio, usual.is_on_mean

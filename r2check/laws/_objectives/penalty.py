@@ -46,7 +46,8 @@ class Penalty:
         intercept = given.get("intercept", shown("fit_intercept") in (None, True))
         if intercept != PENALIZED and not isinstance(intercept, bool):
             raise ValueError(
-                f'intercept={intercept!r} goes with kind="constrained". Use True, False or "{PENALIZED}".'
+                f'intercept={intercept!r} goes with kind="constrained". Use True, False or'
+                f' "{PENALIZED}".'
             )
         return Penalty(_options.finite(alpha or 0.0, "alpha", 0), l1_ratio, is_on_mean, intercept)
 
@@ -69,7 +70,8 @@ class Penalty:
         )
 
     def solve(self, case: Case, strength: float) -> tuple[Array, Array]:
-        """The fitted values and the penalised coefficients that minimise Σw·e²/2 plus the penalty."""
+        """The fitted values and the penalised coefficients that minimise Σw·e²/2 plus the
+        penalty."""
         X, y, root = self.design(case), case.y, np.sqrt(case.weight)
         if self.intercept is True:
             X, y = case.centred(X), case.centred(y)
