@@ -39,10 +39,9 @@ def deming(m: Moments, some: Pair, error_ratio: float) -> Line:
     root = math.sqrt(error_ratio)
     yy, xy, determinant = yy / error_ratio, xy / root, determinant / error_ratio
     gap = math.hypot(xx - yy, 2 * xy)
-    if xx > yy:
-        slope = 2 * xy / (xx - yy + gap)
-    else:
-        slope = (yy - xx + gap) / (2 * xy) if xy else math.inf
+    # Two forms of one ratio, of which this picks the one that does not cancel.
+    rise, run = (2 * xy, xx - yy + gap) if xx > yy else (yy - xx + gap, 2 * xy)
+    slope = rise / run if run else math.inf
     sine = math.inf
     if gap and math.isfinite(slope):
         inflation = _inflation(m, some, slope * root, slope / root)
