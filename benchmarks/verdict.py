@@ -83,8 +83,8 @@ def table(title, families, draws_by_size):
     print(f"{cells[..., 0].sum():,.0f} runs", flush=True)
 
 
-_NULL_DRAWS = {10: 600, 20: 600, 50: 600, 200: 600, 1000: 200, 10_000: 20}
-_WRONG_DRAWS = {50: 100, 100: 100, 200: 100, 2000: 20}
+_NULL_DRAWS = {10: 250, 20: 250, 50: 250, 200: 250, 1000: 80, 10_000: 5}
+_WRONG_DRAWS = {50: 60, 100: 60, 200: 40, 2000: 10}
 
 
 def right_and_wrong(module, null_draws=_NULL_DRAWS, wrong_draws=_WRONG_DRAWS):
@@ -103,7 +103,7 @@ def tiny():
 
 
 def immaterial():
-    sizes = {100: 400, 400: 400, 1500: 200, 10_000: 40, 100_000: 4, 1_000_000: 1}
+    sizes = {100: 200, 400: 200, 1500: 100, 10_000: 20, 100_000: 4, 1_000_000: 1}
     table("immaterial misfit failed, %", basic_faults.IMMATERIAL, sizes)
 
 
@@ -200,9 +200,9 @@ if __name__ == "__main__":
     parts = {
         "basic": partial(right_and_wrong, basic_faults),
         "varied": partial(right_and_wrong, varied_shapes),
-        "awkward": partial(right_and_wrong, awkward_rows, {20: 400, 50: 400, 200: 400, 2000: 40}),
+        "awkward": partial(right_and_wrong, awkward_rows, {20: 250, 50: 250, 200: 250, 2000: 20}),
         "fine": partial(
-            right_and_wrong, fine_structure, {50: 400, 200: 400, 2000: 50}, {200: 50, 2000: 30}
+            right_and_wrong, fine_structure, {50: 250, 200: 250, 2000: 20}, {200: 30, 2000: 15}
         ),
         **{part.__name__: part for part in (tiny, immaterial, detectable, peers)},
     }

@@ -67,8 +67,9 @@ class Condition:
             is_chosen = [known.get(label, known.get(RARE, False)) for label in read.labels or []]
             return np.asarray(np.array(is_chosen)[read.values[:]])
         values, knots = column.values[:], getattr(feature, "values")  # noqa: B009
-        codes = np.where(np.isfinite(values), knots[:-1].searchsorted(values), feature.size - 1)
-        return np.asarray(self.chosen[codes])
+        steps = np.flatnonzero(np.diff(self.chosen[: len(knots)]))
+        inside = self.chosen[np.append(0, steps + 1)][knots[steps].searchsorted(values)]
+        return np.where(np.isfinite(values), inside, self.chosen[-1])
 
 
 @dataclass(frozen=True, eq=False)

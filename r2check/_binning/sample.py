@@ -16,7 +16,7 @@ from r2check._inputs.columns import Column, SparseValues
 from r2check._inputs.sources import Source
 from r2check._inputs.tables import Table
 
-MOST_ROWS, _LEAST_ROWS, _MOST_VALUES = 250_000, 25_000, 25_000_000
+MOST_ROWS, _LEAST_ROWS, _MOST_VALUES = 100_000, 25_000, 10_000_000
 # Of a sparse matrix with more columns than this, only the fullest are looked at.
 MOST_SPARSE_COLUMNS = 2000
 # This part of the sample is spread evenly, and the rest goes by size.

@@ -26,6 +26,8 @@ _MINOR, _NEGLIGIBLE = 0.1, 0.01
 _ECHO = 0.35
 # A feature is named for a fault in the prediction if it holds this much as large an error.
 _NEARLY_AS_WELL, _MOST_SUSPECTS = 0.5, 24
+# So that one row does not pass for the worst region, each counts as having this many more.
+_DOUBTED_ROWS = 2
 # From this ratio, an error reads better as "times too high".
 _TIMES_FROM = 1.4
 _FORMS = {
@@ -131,7 +133,8 @@ def _place(data: BinnedData, parts: list[Part], metric: Array, residuals: Array)
     features = function.features[: 1 if function.form is Form.DIFFUSE else _MOST_SIDES]
     region, echo, sums = Region(()), None, np.array([metric, metric * residuals])
     if features:
-        region, held, _ = best_region(data, features, sums, held_error)
+        doubt = _DOUBTED_ROWS * metric.mean()
+        region, held, _ = best_region(data, features, sums, partial(held_error, doubt=doubt))
         if features == (data.prediction,):
             echo = _echo(data, sums, _NEARLY_AS_WELL * held)
     p_value = min(part.evidence.p_value for part in parts)
@@ -145,9 +148,10 @@ def _echo(data: BinnedData, sums: Array, least: float) -> Region | None:
     return region if held > least else None
 
 
-def held_error(sums: Array) -> Array:
-    """The squared error that a region's mean holds."""
-    return np.asarray(sums[1] ** 2 / np.where(sums[0] > 1e-9 * sums[0].max(), sums[0], np.inf))
+def held_error(sums: Array, doubt: float = 0.0) -> Array:
+    """The squared error that a region's mean holds, with `doubt` added to its weight."""
+    weight = np.where(sums[0] > 1e-9 * sums[0].max(), sums[0] + doubt, np.inf)
+    return np.asarray(sums[1] ** 2 / weight)
 
 
 def totals_of(
