@@ -18,7 +18,6 @@ RIGHT_DRAWS = {50: 100, 200: 100, 1000: 50, 4000: 10}
 # A phrase of the message, and the faults of which it is true.
 GUESSES = {
     "are clipped at": {"clipped"},
-    "A model of the median": {"explog"},
     "look swapped": {"swapped"},
     "on its training rows": set(),
 }

@@ -17,7 +17,7 @@ FIXED_SHARES = {"calibration": 0.22, "recalibration": 0.03, "wild predictions": 
 PROBE_SHARES = {
     "roughness": 0.06,
     "additive": 0.06,
-    "polynomial": 0.18,
+    "polynomial": 0.22,
     "bends": 0.02,
     "curve": 0.06,
     "range": 0.07,

@@ -208,7 +208,8 @@ def test_likely_causes_are_named():
         diagnose(y, RandomForestRegressor(30, random_state=0).fit(X, y), X=X)
     )
     median = np.exp(X[:, 0] / 4)
-    assert "exp() of a model of log y" in str(diagnose(median * rng.lognormal(0, 1, 1000), median))
+    skewed = median * rng.lognormal(0, 1, 1000)
+    assert not diagnose(skewed, median) and diagnose(skewed, median, loss="absolute_error")
 
 
 def test_copies_count_once_but_real_ties_do_not():

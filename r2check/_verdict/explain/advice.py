@@ -22,9 +22,6 @@ from r2check._verdict.search import Search
 _CLIP_TIES, _CLIP_EVIDENCE = 3, 3.0
 # A wrong slope is worth stating if it is this share of what was missed.
 _MAIN_CAUSE = 0.4
-# Errors point to a median if the mean is off by this many standard errors, and the median by under
-# so many.
-_MEAN_OFF, _MEDIAN_OFF, _SKEWED = 6.0, 2.0, 1.0
 # Detail in the predictions that y repeats this strongly was copied from y.
 _COPIED_SLOPE, _COPIED_CORRELATION, _COPIED_R2 = 0.3, 0.6, 0.8
 
@@ -45,12 +42,6 @@ def causes(look: Look, limits: Limits, m: Moments | None, unit: float) -> Iterat
         yield (
             "The predictions follow each row's own noise, as a forest does on its training rows:"
             " check held-out ones."
-        )
-    if _predicts_median(search):
-        yield (
-            "Half of the rows lie on each side of their prediction, but the mean does not. A model "
-            "of the median does that, and so does exp() of a model of log y: if that is meant, "
-            'pass loss="absolute_error".'
         )
 
 
@@ -83,21 +74,6 @@ def _copies_noise(search: Search, slope: float) -> bool:
             if np.corrcoef(rough, errors)[0, 1] > _COPIED_CORRELATION:
                 return bool(rough @ errors / (rough @ rough) / spread > _COPIED_SLOPE + slope)
     return False
-
-
-def _predicts_median(search: Search) -> bool:
-    pair, r = search.data.table.pair, search.residuals.values
-    root, centred = math.sqrt(len(r)), (r - r.mean()) / (r.std() or 1)
-    if (
-        np.sign(r.mean()) * np.mean(centred**3) < _SKEWED
-        or abs(r.mean()) * root < _MEAN_OFF * r.std()
-    ):
-        return False
-    signs = np.sign(pair.y - pair.pred)[pair.pred.argsort()]
-    return all(
-        abs(part.sum()) < _MEDIAN_OFF * 1.25 * math.sqrt(len(part))
-        for part in [signs, *np.array_split(signs, 3)]
-    )
 
 
 def remedies(look: Look, found: list[Place], limits: Limits) -> Iterator[str]:
