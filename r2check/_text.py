@@ -12,13 +12,13 @@ _PLAIN = str.maketrans(
 
 
 def legible(text: str) -> str:
-    """The same text, with stand-ins for whatever the console's encoding lacks.
+    """The same text, with ASCII for our own signs on a console without Unicode.
 
-    Given one such character, print() raises, and pytest escapes the whole message.
+    Given one character that it lacks, print() raises, and pytest escapes the whole message.
     """
     encoding = getattr(sys.__stdout__, "encoding", None) or "utf-8"
-    lacking = {c for c in set(text) if not c.encode(encoding, "ignore")}
-    text = text.translate({ord(c): c.translate(_PLAIN) for c in lacking})
+    if not encoding.lower().startswith("utf"):  # a log is often read in yet another encoding
+        text = text.translate(_PLAIN)
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
 

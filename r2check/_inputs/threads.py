@@ -4,9 +4,9 @@ import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache, reduce
-from threading import Lock
+from threading import current_thread, main_thread
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -22,31 +22,15 @@ _ROWS_THAT_WAKE_BLAS = 3000
 _controller = cache(ThreadpoolController)
 
 
-class _SerialBlas:
-    """The limit is the whole process's, so the first thread in sets it and the last lifts it."""
+def serial_blas(rows: float = math.inf) -> AbstractContextManager[object]:
+    """On blocks that fit in cache, BLAS's own threads only spin and take the cores from ours.
 
-    def __init__(self) -> None:
-        self._lock, self._holders, self._limit = Lock(), 0, ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._holders:
-                self._limit.enter_context(_controller().limit(limits=1, user_api="blas"))
-            self._holders += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._holders -= 1
-            if not self._holders:
-                self._limit.close()
-
-
-_SERIAL_BLAS = _SerialBlas()
-
-
-def serial_blas(rows: float = math.inf) -> AbstractContextManager[None]:
-    """On blocks that fit in cache, BLAS's own threads only spin and take the cores from ours."""
-    return nullcontext() if rows < _ROWS_THAT_WAKE_BLAS else _SERIAL_BLAS
+    The limit is the whole process's. Only the main thread sets it, so it is always lifted in order.
+    """
+    if rows < _ROWS_THAT_WAKE_BLAS or current_thread() is not main_thread():
+        return nullcontext()
+    limit: AbstractContextManager[object] = _controller().limit(limits=1, user_api="blas")
+    return limit
 
 
 def in_threads(work: Callable[[Any], Summary], items: Sequence[Any]) -> Iterator[Summary]:
