@@ -129,7 +129,7 @@ def _solver_failure(name, seed):
     return f"seed {seed}, {name}: {found}" if isinstance(found, LawViolated) else ""
 
 
-def solvers(seeds=15):
+def solvers(seeds=50):
     jobs = [(*planted, seed) for planted in solver_zoo.BUGS for seed in range(3)]
     rows = np.reshape(in_parallel(_planted, jobs), (-1, 3))
     missed = [bug for bug, found in zip(solver_zoo.BUGS, rows, strict=True) if not found.all()]
