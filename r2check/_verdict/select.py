@@ -140,12 +140,18 @@ def measured(
     corrected = loss.corrected(y, pred, missed, weight)
     signal = np.array([1 - part.optimism / part.gain for part in parts])
     sizes = np.maximum(np.diff(pieces.cumsum(axis=0) ** 2 @ metric, prepend=0), 0) + 1e-300
-    fitted_share = loss.gain(y, pred, corrected, weight) / (weight @ loss.values(y, pred))
+    losses = weight * loss.values(y, pred)
+    fitted_share = loss.gain(y, pred, corrected, weight) / losses.sum()
     shares = min(max(fitted_share, 0), 1) * signal * sizes / sizes.sum()
     share = float(shares.sum())
     error = 1 / math.sqrt(sum((part.gain - part.optimism) / part.variance for part in parts))
     low, high, cautious = (
         min(share * max(1 + z * error, 0) ** 2, 1) for z in (ndtri(alpha), -ndtri(alpha), -1)
+    )
+    # Under long tails a few rows decide the share of the loss itself, however clear the test is.
+    influence = (1 - fitted_share) * losses - weight * loss.values(y, corrected)
+    cautious = min(
+        cautious, max(share - float(np.linalg.norm(influence) / losses.sum()), share / 2)
     )
     parts = tuple(
         replace(part, share=its) for part, its in zip(parts, shares.tolist(), strict=True)
