@@ -69,7 +69,7 @@ class Condition:
         values, knots = column.values[:], getattr(feature, "values")  # noqa: B009
         steps = np.flatnonzero(np.diff(self.chosen[: len(knots)]))
         inside = self.chosen[np.append(0, steps + 1)][knots[steps].searchsorted(values)]
-        return np.where(np.isfinite(values), inside, self.chosen[-1])
+        return np.asarray(np.where(np.isfinite(values), inside, self.chosen[-1]))
 
 
 @dataclass(frozen=True, eq=False)

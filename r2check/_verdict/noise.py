@@ -95,7 +95,10 @@ def standardised(data: BinnedData, loss: Loss, fitted: Fitted) -> Residuals:
     design, mass = _split_weights(data, raw / scale)
     has_events, least = is_binary or isinstance(loss, Quantile), policy.LEAST_CHANCE * y.var()
     if not has_events and data.n >= policy.LEAST_ROWS_FOR_SCALE:
-        scale = scale * _relative_scale(data, raw * design / scale, design, mass)
+        # In a sample, a test's noise is that of the terms as they are weighted up.
+        sampled = 1.0 if table.inclusion is None else table.inclusion
+        terms, kept = raw * design / scale / sampled, mass * sampled
+        scale = scale * _relative_scale(data, terms, design, kept / kept.mean())
     factor = design * mass / scale
     unit = np.sqrt(np.mean(np.square(raw * factor)))
     factor, scale = factor / (unit or 1.0), scale * (unit or 1.0)

@@ -37,4 +37,4 @@ def test_a_sample_of_many_rows_keeps_a_small_gross_fault(rows):
     is_bad = np.arange(len(pred)) < rows
     y = pred + RNG.normal(size=len(pred)) + is_bad * np.sqrt(0.25 * len(pred) / rows)
     (finding,) = diagnose(y, pred, X={"bad": is_bad}, min_r2=-np.inf).findings
-    assert finding.rows == rows and 0.1 < finding.share < 0.21
+    assert finding.rows == rows and 0.15 < finding.share < 0.21
