@@ -28,7 +28,9 @@ def test_the_best_region_is_the_planted_one():
     data, inside = binned(x=x), (x >= 100) & (x < 200)
     sums = np.array([np.ones(400), 1.0 * inside])
     region, merit, _ = best_region(data, (1,), sums, lambda s: s[1] ** 2 / np.maximum(s[0], 1))
-    assert (region.rows(400) == inside).all() and merit == approx(100)
+    found = region.rows(400)  # its ends are those of cells
+    assert (found != inside).sum() <= 10
+    assert merit == approx(inside[found].sum() ** 2 / found.sum())
 
 
 @pytest.mark.parametrize("rows", [300, 30_000])

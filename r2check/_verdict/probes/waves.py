@@ -53,7 +53,7 @@ def _ends(number: Ordered) -> tuple[float, float]:
 def _peak(scores: Scores, j: int, has_room: bool) -> tuple[float, float, float]:
     """The strongest wave's gain, its prior, and its angle for each standard score."""
     number, n = scores.data.numbers[j], scores.data.n
-    first = number.values[:16]
+    first = number.values[:16].astype(float)
     is_clock = number.is_date or ((first % 1 == 0) & (abs(first) < 2.0**63)).all()
     bins = min(
         max(1 << (4 * number.size).bit_length(), _LEAST_BINS),
