@@ -33,7 +33,8 @@ _HOMES = {
         "squared_correlation",
         "uncentered_r2",
     ),
-    "_models.least_squares": ("Fit", "fit"),
+    "_models.least_squares": ("fit",),
+    "_models.solved": ("Fit",),
     "_models.mixed": ("MixedR2", "mixed_r2"),
     "_models.nested": ("NestedTest",),
     "_models.pseudo": ("pseudo_r2",),
@@ -122,10 +123,11 @@ if TYPE_CHECKING:
         uncentered_r2,
     )
     from r2check._models.explanation import R2Explanation, explain_r2
-    from r2check._models.least_squares import Fit, fit
+    from r2check._models.least_squares import fit
     from r2check._models.mixed import MixedR2, mixed_r2
     from r2check._models.nested import NestedTest
     from r2check._models.pseudo import pseudo_r2
+    from r2check._models.solved import Fit
     from r2check._records import Finding
     from r2check.laws._checks import check_metric, check_regressor, parametrize_with_laws
     from r2check.laws._one_dataset import (

@@ -9,8 +9,8 @@ from r2check._inputs.arrays import NamedColumns, row_count, take_rows
 from r2check._inputs.sources import is_lazy
 from r2check._losses import Loss, read_loss
 from r2check._models import results as statsmodels
-from r2check._models.least_squares import Fit
 from r2check._models.predicting import is_model, predicted
+from r2check._models.solved import Fit
 from r2check._settings import Setting, resolve
 
 # Families of statsmodels whose predictions are on the scale of the response.

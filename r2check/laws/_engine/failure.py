@@ -10,10 +10,11 @@ from typing import Any
 from r2check._inputs.arrays import Array
 from r2check._losses import Loss
 from r2check.laws._case import Case
+from r2check.laws._engine.adapters.function import Function
 from r2check.laws._engine.cases import Drawn, cases
 from r2check.laws._engine.definition import Law, quietly
 from r2check.laws._engine.runner import Violation
-from r2check.laws._engine.subjects import Function, Subject
+from r2check.laws._engine.subjects import Subject
 from r2check.laws._engine.trial import Trial
 from r2check.laws._objectives.base import Terms, Trait
 

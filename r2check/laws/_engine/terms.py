@@ -10,7 +10,9 @@ import numpy as np
 from r2check import _options
 from r2check._models.least_squares import fit
 from r2check.laws._case import Case
-from r2check.laws._engine.subjects import Function, Subject, subject_of
+from r2check.laws._engine.adapters import subject_of
+from r2check.laws._engine.adapters.function import Function
+from r2check.laws._engine.subjects import Subject
 from r2check.laws._objectives import REGRESSORS
 from r2check.laws._objectives.base import Objective, Terms, Trait
 

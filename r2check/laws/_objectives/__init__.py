@@ -1,7 +1,8 @@
 """The kinds of subject, one class each. Their traits choose the laws."""
 
 from r2check.laws._objectives.base import Objective
-from r2check.laws._objectives.convex import Glm, Huber, QuantileFit
+from r2check.laws._objectives.glm import Glm
+from r2check.laws._objectives.huber import Huber
 from r2check.laws._objectives.least_squares import (
     Constrained,
     ElasticNet,
@@ -12,6 +13,7 @@ from r2check.laws._objectives.least_squares import (
     Ridge,
 )
 from r2check.laws._objectives.metrics import R2, AnyMetric, Mae, Mse, Rmse
+from r2check.laws._objectives.quantile import QuantileFit
 from r2check.laws._objectives.undefined import AnyRegressor
 
 REGRESSORS: dict[str, type[Objective]] = {
