@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
 
 from r2check._binning.features import GRID, BinnedFeature, Ordered, binned
 from r2check._inputs.arrays import Array
@@ -56,7 +55,7 @@ class BinnedData:
         for j in self.scored:
             feature = self.features[j]
             if isinstance(feature, Ordered):
-                feature.z_of.take(feature.codes, out=z[j], mode="clip")
+                z[j] = feature.z
             else:
                 share = feature.counts[1] / self.n
                 z[j] = (feature.codes - share) / math.sqrt(share * (1 - share))
@@ -64,23 +63,18 @@ class BinnedData:
 
     @cached_property
     def normal_scores(self) -> Array:
-        """Standardised normal scores of the ranks, which no far value can dominate."""
+        """Those of the ranks. Two levels have their standard scores."""
         scores = self.z.astype(np.float32)
         for j, number in self.numbers.items():
-            if number.size > 2:
-                score = ndtri(number.rank_of)
-                score -= score.dot(number.counts) / self.n
-                score /= math.sqrt((score * score).dot(number.counts) / self.n)
-                scores[j] = score.take(number.codes)
+            number.normal_of.astype(np.float32).take(number.codes, out=scores[j], mode="clip")
         return scores
 
-    @cached_property
-    def cell(self) -> dict[int, Array]:
-        return {j: number.cell_of.take(number.codes) for j, number in self.numbers.items()}
+    def cell_of_rows(self, j: int) -> Array:
+        return self.numbers[j].cell_of.take(self.numbers[j].codes)
 
     @cached_property
     def grid(self) -> Array:
-        return np.array([f.grid_of.take(f.codes) for f in self.features], np.uint8)
+        return np.array([f.grid_of.astype(np.uint8).take(f.codes) for f in self.features])
 
     def leading(self, among: Sequence[int], most: int) -> list[int]:
         """The features that the prediction follows most closely, in their own order."""
@@ -92,8 +86,9 @@ class BinnedData:
     def _closeness(self) -> list[float]:
         if self.prediction is None:
             return [0.0] * len(self.features)
-        sums = [cell_sums(grid, GRID, self.normal_scores[0]) for grid in self.grid]
-        counts = [np.bincount(f.grid_of, f.counts, GRID) for f in self.features]
+        rank = self.normal_scores[0].astype(float)
+        sums = [cell_sums(grid, GRID, rank) for grid in self.grid]
+        counts = [np.bincount(grid, None, GRID) for grid in self.grid]
         return list((np.square(sums) / np.maximum(counts, 1) / self.n).sum(axis=1).round(5))
 
     def column_name(self, j: int) -> str:
@@ -142,7 +137,7 @@ def _are_one_line(prediction: BinnedFeature, feature: BinnedFeature) -> bool:
         or not isinstance(feature, Ordered)
     ):
         return False
-    a, b = prediction.z_of[prediction.codes], feature.z_of[feature.codes]
+    a, b = prediction.z, feature.z
     return bool(abs(a @ b) > (1 - 1e-12) * math.sqrt((a @ a) * (b @ b)))
 
 

@@ -1,9 +1,12 @@
 """A column cut into cells. A row's cell depends on its value alone, never on its place."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtri
 
 from r2check._binning.dates import fields_of
 from r2check._inputs.arrays import Array
@@ -17,8 +20,11 @@ _OFF_ROUND = 0.99987654
 _NEAR_TIE = 1e-12
 # A number's values are also levels if they have this many rows each, on average.
 _ROWS_PER_LEVEL = 2
+# If they are not, and are many, they share this many codes. The extremes keep their own.
+_SHARED_CODES, _OWN_CODES = 2048, 256
 # Standard scores are cut off here, so that their powers stay finite.
 _FURTHEST = 1e4
+_NORMAL_SCORES = ndtri(np.arange(0.5, 4095) / 4095)
 RARE = "(rare levels)"
 
 
@@ -56,22 +62,34 @@ class Levels(BinnedFeature):
 
 @dataclass(frozen=True, eq=False)
 class Ordered(BinnedFeature):
-    """`values` holds each code's value, in order. Rows without a finite one share a last code.
+    """A code is one value, or a few neighbours if there are very many `distinct` ones.
 
-    For each code, `cell_of` gives one of `cells` cells of about equal counts, `rank_of` the share
-    of rows below it, and `z_of` its standard score. Rows without a value get one cell more.
+    `values` holds each code's highest, in order. Rows without a finite one share a last code. For
+    each code, `cell_of` gives one of `cells` cells of about equal counts, `rank_of` the share of
+    rows below it, and `z_of` its mean standard score. Rows without a value get one cell more. `z`
+    holds each row's own standard score.
     """
 
     values: Array
     cell_of: Array
     rank_of: Array
     z_of: Array
+    z: Array
     scale: float
+    distinct: int
     is_date: bool
 
     @property
     def has_levels(self) -> bool:
-        return _ROWS_PER_LEVEL * self.size <= len(self.codes)
+        return _ROWS_PER_LEVEL * self.distinct <= len(self.codes)
+
+    @cached_property
+    def normal_of(self) -> Array:
+        """The standardised normal score of each code's rank, which no far value can dominate."""
+        score: Array = _NORMAL_SCORES.take(_cell_of(self.rank_of, len(_NORMAL_SCORES)))
+        score -= score.dot(self.counts) / len(self.codes)
+        score /= math.sqrt((score * score).dot(self.counts) / len(self.codes))
+        return score
 
 
 def binned(column: Column, position: int, cells: int) -> list[BinnedFeature]:
@@ -79,11 +97,10 @@ def binned(column: Column, position: int, cells: int) -> list[BinnedFeature]:
     if column.labels is not None:
         found: list[BinnedFeature] = [levels(column, position)]
     else:
-        values = column.values[:]
-        is_finite = np.isfinite(values)
+        is_finite = np.isfinite(column.values[:])
         found = []
         if is_finite.any():
-            found.append(number := ordered(column, position, cells, is_finite))
+            found.append(number := ordered(column, position, cells, may_share=True))
             for field in fields_of(number.values) if column.is_date else ():
                 found.append(_derived(field.read, column, position, is_cyclic=True))
         if not is_finite.all():
@@ -125,48 +142,54 @@ def _derived(
     )
 
 
-def ordered(column: Column, position: int, cells: int, is_finite: Array | None = None) -> Ordered:
+def ordered(column: Column, position: int, cells: int, may_share: bool = False) -> Ordered:
     raw = column.values[:]
-    rows = len(raw) if is_finite is None else int(np.count_nonzero(is_finite))
-    has_gaps = is_finite is not None and rows < len(raw)
-    order = (np.where(np.isfinite(raw), raw, np.nan) if has_gaps else raw).argsort()
-    exact = raw[order[:rows]]
+    is_finite = np.isfinite(raw)
+    rows = int(np.count_nonzero(is_finite))
+    order = (np.where(is_finite, raw, np.nan) if rows < len(raw) else raw).argsort()[:rows]
+    exact = raw.take(order)
     # Measured from the middle row, whole numbers keep their last digits. Quarters cannot overflow.
     is_whole = exact.dtype.kind in "iu" and int(exact[-1]) - int(exact[0]) < 2**63
     if is_whole:
         x = (exact.astype(np.int64) - exact[rows // 2].astype(np.int64)).astype(float) / 4
     else:
-        x = np.divide(exact, 4, dtype=float) - float(exact[rows // 2]) / 4
+        x = np.divide(exact, 4, dtype=float)
+        x -= x[rows // 2]
     is_first = np.ones(rows + 1, bool)
     np.greater(x[1:] - x[:-1], 0 if is_whole else _NEAR_TIE * _robust_range(x), out=is_first[1:-1])
     starts = is_first.nonzero()[0]
+    distinct = len(starts) - 1
+    if may_share and distinct > max(len(raw) / _ROWS_PER_LEVEL, _SHARED_CODES + 2 * _OWN_CODES):
+        starts = _shared(starts)
     counts = starts[1:] - starts[:-1]
-    codes = np.full(len(raw), len(counts))
-    codes[order[:rows]] = np.arange(len(counts)).repeat(counts)
     rank_of = (starts[:-1] + counts / 2) / rows
-    cell_of = (rank_of * (cells * _OFF_ROUND) + (cells * (1 - _OFF_ROUND) / 2 + 1e-9)).astype(
-        np.intp
-    )
-    grid_of = np.arange(len(counts)) if len(counts) <= GRID else cell_of * GRID // cells
-    z_of, scale = _standard_scores(x[starts[:-1]], counts, x)
+    cell_of = _cell_of(rank_of, cells)
+    grid_of = np.arange(distinct) if distinct <= GRID else cell_of * GRID // cells
+    scale = _standardise(x)
+    z_of = np.add.reduceat(x, starts[:-1]) / counts
+    codes, z = np.full(len(raw), len(counts)), np.zeros(len(raw))
+    codes[order], z[order] = np.arange(len(counts)).repeat(counts), x
     if rows < len(raw):
         counts, cell_of = np.append(counts, len(raw) - rows), np.append(cell_of, cells)
         grid_of = np.append(grid_of, grid_of[len(grid_of) // 2])
         rank_of, z_of = np.append(rank_of, 0.5), np.append(z_of, 0.0)
+    base = column.name, position, codes, counts, grid_of
     values = exact[starts[1:] - 1]
-    return Ordered(
-        column.name,
-        position,
-        codes,
-        counts,
-        grid_of,
-        values,
-        cell_of,
-        rank_of,
-        z_of,
-        4 * scale,
-        column.is_date,
-    )
+    return Ordered(*base, values, cell_of, rank_of, z_of, z, 4 * scale, distinct, column.is_date)
+
+
+def _shared(starts: Array) -> Array:
+    """Fewer places at which a code starts. A value that many rows have stays alone."""
+    rows = starts[-1]
+    is_lump = np.append(np.diff(starts) > 1 + rows // _SHARED_CODES, False)
+    is_kept = is_lump | np.roll(is_lump, 1)
+    is_kept[starts.searchsorted(np.arange(_SHARED_CODES) * rows // _SHARED_CODES)] = True
+    is_kept[: _OWN_CODES + 1] = is_kept[-_OWN_CODES - 1 :] = True
+    return np.asarray(starts[is_kept])
+
+
+def _cell_of(ranks: Array, cells: int) -> Array:
+    return (ranks * (cells * _OFF_ROUND) + (cells * (1 - _OFF_ROUND) / 2 + 1e-9)).astype(np.intp)
 
 
 def _robust_range(x: Array) -> float:
@@ -174,16 +197,20 @@ def _robust_range(x: Array) -> float:
     return float(x[3 * len(x) // 4] - x[len(x) // 4])
 
 
-def _standard_scores(values: Array, counts: Array, x: Array) -> tuple[Array, float]:
-    """The centre and the scale leave out the extreme 0.5% of the rows at each end."""
+def _standardise(x: Array) -> float:
+    """Sorted values, in place. The centre and the scale leave out the extreme 0.5% at each end."""
     trim = len(x) // 200
     low, high = x.item(trim), x.item(-1 - trim)
     if low == high:
         low, high = x.item(0), x.item(-1)
     span = high - low or 1.0
-    inner = values.clip(low, high) / span
-    centre = float(inner.dot(counts)) / len(x)
-    inner -= centre
-    spread = (float(inner.dot(inner * counts)) / len(x)) ** 0.5 or 1.0
     reach = min(_FURTHEST * span, 1e308)
-    return (values.clip(-reach, reach) / span - centre) / spread, spread * span
+    x[: x.searchsorted(-reach)], x[x.searchsorted(reach) :] = -reach, reach
+    x /= span
+    inner = x.clip(low / span, high / span)
+    centre = inner.sum() / len(x)
+    inner -= centre
+    spread = math.sqrt(inner.dot(inner) / len(x)) or 1.0
+    x -= centre
+    x /= spread
+    return spread * span

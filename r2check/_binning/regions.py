@@ -44,11 +44,11 @@ def places_of(data: BinnedData, j: int, size: int) -> Array:
 
 def crossed(data: BinnedData, sides: Mapping[int, int]) -> Array:
     """Each row's cell in the table that gives these features so many places each."""
-    cell = np.zeros(data.n, np.intp)
-    for j, size in sides.items():
+    cell, cells = np.zeros(data.n, np.intp), 1
+    for j, size in reversed(list(sides.items())):
         places = places_of(data, j, size)
-        cell *= places.max() + 1
-        cell += places.take(data.features[j].codes)
+        cell += (places * cells).take(data.features[j].codes)
+        cells *= int(places[-1]) + 1
     return cell
 
 

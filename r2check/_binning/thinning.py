@@ -14,9 +14,9 @@ def thinned(y: Array, pred: Array, x: Array, share: float = 1.0) -> Array:
     count = int(np.ceil(_EVEN * share))
     if len(y) <= max(count, _EXTREMES):
         return np.arange(len(y))
-    errors = np.subtract(y, pred, dtype=float)
-    even = (np.arange(count) * _GOLDEN % 1 * len(y)).astype(int)
-    ends = [end(v) for v in (y, pred, np.nan_to_num(x), errors) for end in (np.argmin, np.argmax)]
-    return np.unique(
-        np.concatenate([even, ends, abs(errors).argpartition(-_EXTREMES)[-_EXTREMES:]])
-    )
+    errors, is_drawn = np.subtract(y, pred, dtype=float), np.zeros(len(y), bool)
+    is_drawn[(np.arange(count) * (_GOLDEN * len(y))).astype(int) % len(y)] = True
+    x = np.where(np.isnan(x), 0, x)
+    is_drawn[[end for v in (y, pred, x, errors) for end in (v.argmin(), v.argmax())]] = True
+    is_drawn[abs(errors).argpartition(-_EXTREMES)[-_EXTREMES:]] = True
+    return np.flatnonzero(is_drawn)

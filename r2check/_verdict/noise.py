@@ -5,6 +5,7 @@ costs power and never validity.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
@@ -55,6 +56,11 @@ class Residuals:
     tie_range: tuple[Array, Array] | None
     events: Events | None
     fitted: Fitted
+
+    @cached_property
+    def kurtosis(self) -> float:
+        squares = self.values**2
+        return float(len(squares) * (squares @ squares) / (squares.sum() ** 2 + 1e-300))
 
     def without(self, explained: Array) -> "Residuals":
         ties = self.tie_range and (self.tie_range[0] - explained, self.tie_range[1] - explained)
@@ -149,34 +155,43 @@ def _relative_scale(data: BinnedData, residuals: Array, design: Array, mass: Arr
     """
     inputs = data.leading([j for j in data.scored if j != data.prediction], _MOST_FEATURES)
     curves = _curves(data) if 0 in data.numbers else np.zeros((0, data.n))
-    basis = np.vstack([np.ones(data.n), curves, data.normal_scores[inputs].clip(-3, 3)])
+    scores = data.normal_scores[inputs].clip(-3, 3)
+    basis = np.vstack([np.ones(data.n), curves, scores], dtype=np.float32)
     prior = np.array(
         [10, *policy.PREDICTION_EFFECTS[: len(curves)], *[policy.FEATURE_EFFECT] * len(inputs)]
     )
-    first = _fitted_scale(residuals, basis, prior, mass)
+    weighted = basis * mass.astype(np.float32)
+    gram = (weighted @ basis.T).astype(float)
+
+    def fitted_to(errors: Array) -> Array:
+        """A ridge regression of log |r| on the basis, leaving each row out."""
+        sizes = abs(errors)
+        target = np.log(sizes + policy.QUIET * (mass @ sizes) / len(mass) + 1e-300)
+        target -= mass @ target / len(mass)
+        variance, moment = target.var() + 1e-12, weighted @ target.astype(np.float32)
+        precision = gram + np.diag(variance / prior**2 + 1e-5 * gram.diagonal())
+        fit = _left_out(basis, weighted, precision, target)
+        # The fit counts by the posterior chance that the scale varies at all.
+        complexity = np.linalg.slogdet(precision[1:, 1:] * prior[1:] ** 2 / variance)[1]
+        explained = moment @ np.linalg.solve(precision, moment) / variance
+        chance = expit((explained - complexity) / 2 - policy.SCALE_DOUBT)
+        return np.asarray(np.exp(policy.SCALE_POWER * chance * fit))
+
+    first = fitted_to(residuals)
     lines, values = basis[: 1 + len(curves)] * design, residuals / first
-    solved = np.linalg.solve(lines * mass @ lines.T + np.eye(len(lines)), lines * mass)
-    curve = (solved @ values) @ lines
+    precision = lines * mass @ lines.T + np.eye(len(lines))
+    curve = np.linalg.solve(precision, lines @ (mass * values)) @ lines
     if curve @ curve < policy.PLAIN_CURVE * np.mean(values**2):
         return first
-    left_out = (values - curve) / np.maximum(1 - np.einsum("ij,ij->j", solved, lines), 0.1)
-    return _fitted_scale(first * left_out, basis, prior, mass)
+    return fitted_to(first * (values - _left_out(lines, lines * mass, precision, values)))
 
 
-def _fitted_scale(residuals: Array, basis: Array, prior: Array, mass: Array) -> Array:
-    """A ridge regression of log |r| on the basis, leaving each row out."""
-    sizes = abs(residuals)
-    target = np.log(sizes + policy.QUIET * (mass @ sizes) / len(mass) + 1e-300)
-    target -= mass @ target / len(mass)
-    weighted, variance = basis * mass, target.var() + 1e-12
-    precision = weighted @ basis.T + np.diag(variance / prior**2)
-    solved = np.linalg.inv(precision) @ weighted
-    coef, leverage = solved @ target, np.einsum("ij,ij->j", solved, basis)
-    left_out = (coef @ basis - leverage * target) / np.maximum(1 - leverage, 0.1)
-    # The fit counts by the posterior chance that the scale varies at all.
-    complexity = np.linalg.slogdet(precision[1:, 1:] * prior[1:] ** 2 / variance)[1]
-    log_odds = (coef @ (weighted @ target) / variance - complexity) / 2 - policy.SCALE_DOUBT
-    return np.asarray(np.exp(policy.SCALE_POWER * expit(log_odds) * left_out))
+def _left_out(basis: Array, weighted: Array, precision: Array, target: Array) -> Array:
+    """A ridge regression's fit to each row from the others: (ŷ − hy)/(1 − h) at leverage h."""
+    solved = np.linalg.inv(precision).astype(basis.dtype) @ weighted
+    leverage = np.einsum("ij,ij->j", solved, basis)
+    fit = (solved @ target.astype(basis.dtype)) @ basis
+    return np.asarray((fit - leverage * target) / np.maximum(1 - leverage, 0.1))
 
 
 def _curves(data: BinnedData) -> Array:

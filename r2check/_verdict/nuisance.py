@@ -1,6 +1,7 @@
 """What a test takes out of the residuals and of its test function before it compares them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -39,16 +40,16 @@ class Nuisance:
             constant / size if size > 1e-5 and not fitted.has_constant else 0 * constant,
         )
 
-    @property
+    @cached_property
     def rank(self) -> int:
         """Without the constant."""
         return len(self.basis) + sum(int(codes.max()) + 1 for codes in self.strata)
 
-    @property
+    @cached_property
     def allows_bias(self) -> bool:
         return bool(self.constant.any())
 
-    @property
+    @cached_property
     def leverage(self) -> Array:
         squares = self.design**2
         shares = [squares / np.bincount(codes, squares)[codes] for codes in self.strata]
@@ -56,8 +57,11 @@ class Nuisance:
 
     def removed_from(self, rows: Array, is_centred: Array | bool = True) -> Array:
         rows = _within(self.design, self.strata, rows)
-        rest = rows - np.outer(rows @ self.constant * is_centred, self.constant)
-        return np.asarray(rest - (rows @ self.basis.T) @ self.basis if len(self.basis) else rest)
+        rest = np.outer(rows @ -self.constant * is_centred, self.constant)
+        rest += rows
+        if len(self.basis):
+            rest -= (rows @ self.basis.T) @ self.basis
+        return rest
 
 
 def _within(design: Array, strata: tuple[Array, ...], rows: Array) -> Array:

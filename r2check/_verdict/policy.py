@@ -21,13 +21,11 @@ PROBE_SHARES = {
     "bends": 0.02,
     "curve": 0.06,
     "range": 0.07,
-    "jagged": 0.005,
     "wave": 0.04,
     "one level": 0.04,
     "all levels": 0.045,
     "slopes by level": 0.015,
     "product": 0.09,
-    "products": 0.015,
     "triple product": 0.015,
     "corner": 0.02,
     "surface": 0.01,
@@ -99,8 +97,9 @@ ASSUMED_SKEW, ASSUMED_SKEW_OF_BIAS, MOST_SKEW = 0.8, (1.2, 10), 3.0
 # The prior chance that a test function rests on rows with a hidden tail of their own.
 HIDDEN_TAIL_CHANCE = 0.2
 # Errors that support a finding are also tried cut off at this multiple of their mean, which can
-# only lower the statistic. That second try counts as this many tests.
-SUPPORT_CUT, CUT_PENALTY = 1.5, 6.0
+# only lower the statistic. That second try counts as this many tests, and is not needed once the
+# search's p-value is below the last.
+SUPPORT_CUT, CUT_PENALTY, SETTLED = 1.5, 6.0, 1e-12
 # Residuals with a kurtosis under this are nearly ± one size. A function that matches their signs
 # fits almost exactly, and yet is no more surprising than that run of coin tosses.
 TWO_VALUED = 1.3
@@ -148,7 +147,7 @@ TAIL_VALUES, LEAST_ROWS_FOR_TAIL = 6, 30
 WORTH_MEASURING = 0.1
 # The search repeats on what is left while a round removes this share, or while less than this is
 # sure to be missed; up to so many times.
-WORTH_REPEATING, FAINT, MOST_ROUNDS = 0.2, 0.04, 3
+WORTH_REPEATING, FAINT, MOST_ROUNDS = 0.5, 0.015, 3
 # A fault's dependence on the scale of the noise is refitted, with this much shrinkage.
 RESHAPE_RIDGE = 0.002
 # A share fails if it could be above its limit, and is surely above this part of it. Between the

@@ -25,8 +25,10 @@ _LEAST_NEW = 1e-9
 # Rows are classed by the sign of u and by the octave of u², of which there are this many.
 _OCTAVES_BELOW, _OCTAVES = 7, 12
 _LOUD_ROWS, _TINY = 2, 1e-24
-# Of the t that a normal statistic would have. Any t gives a valid bound.
-_SADDLEPOINT_TRIES = 1.0, 0.55, 0.25
+# Test functions are taken a few at a time, so that their arrays stay in cache.
+_VALUES_AT_ONCE = 60_000
+# The second is where log(1 + eˣ) is taken for x, before eˣ can overflow.
+_SADDLEPOINT_STEPS, _LINEAR_FROM = 2, 40
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,19 @@ def score_tests(
     nuisance: Nuisance,
     dependence: Dependence,
 ) -> list[Evidence]:
-    if not candidates:
-        return []
+    step, found = max(_VALUES_AT_ONCE // len(residuals.values), 1), list[Evidence]()
+    for start in range(0, len(candidates), step):
+        found += _tested(candidates[start : start + step], residuals, nuisance, dependence, found)
+    return found
+
+
+def _tested(
+    candidates: Sequence[Candidate],
+    residuals: Residuals,
+    nuisance: Nuisance,
+    dependence: Dependence,
+    before: list[Evidence],
+) -> list[Evidence]:
     functions = [candidate.function for candidate in candidates]
     is_centred = np.array([f.is_centred for f in functions])
     whole = np.array([f.values for f in functions]) * residuals.design
@@ -85,14 +98,11 @@ def score_tests(
         r = np.where(u > 0, *residuals.tie_range)
     r = nuisance.removed_from(r, is_centred)
     b, variance, alone, p = test.run(r, residuals, nuisance, dependence)
-    if (doubted := np.flatnonzero(p > 1e-12)).size:
-        again = test.take(doubted)
-        _, other, _, cut = again.run(
-            _cut_support(again.u, r[doubted]), residuals, nuisance, dependence
-        )
-        better = policy.CUT_PENALTY * cut < p[doubted]
-        p[doubted[better]] = policy.CUT_PENALTY * cut[better]
-        variance.value[doubted[better]] = other.value[better]
+    levels = np.array([candidate.level for candidate in candidates])
+    if combined(before, levels @ (1 / np.maximum(p, 1e-300))) > policy.SETTLED:
+        _, other, _, cut = test.run(_cut_support(u, r), residuals, nuisance, dependence)
+        better = policy.CUT_PENALTY * cut < p
+        p[better], variance.value[better] = policy.CUT_PENALTY * cut[better], other.value[better]
     figures = (each.tolist() for each in (b, variance.value, variance.df, p, alone))
     return [Evidence(*each) for each in zip(candidates, u, *figures, strict=True)]
 
@@ -128,9 +138,6 @@ class _Test:
     spare: Array
     is_centred: Array
 
-    def take(self, rows: Array) -> "_Test":
-        return _Test(*(values[rows] for values in vars(self).values()))
-
     def run(
         self, r: Array, residuals: Residuals, nuisance: Nuisance, dependence: Dependence
     ) -> tuple[Array, Variance, Array, Array]:
@@ -152,11 +159,7 @@ class _Test:
         chance = np.where(self.is_centred, policy.HIDDEN_TAIL_CHANCE, 1)
         if not residuals.events:
             p = np.maximum(p, chance * self._skewed(b, sandwich, skewness))
-        if (
-            not residuals.events
-            and n * np.sum(residuals.values**4)
-            < policy.TWO_VALUED * np.sum(residuals.values**2) ** 2
-        ):
+        if not residuals.events and residuals.kurtosis < policy.TWO_VALUED:
             p = np.maximum(
                 p, self.is_centred * chdtrc(self.dof, self._t2(b, np.vecdot(r, r) / n + _TINY))
             )
@@ -180,14 +183,25 @@ class _Test:
     def _of_events(self, b: Array, events: Events) -> tuple[Array, Array]:
         """Where each row is an event or not, the model fixes the noise. The deviance of b is then
         2·max(tb − K(t)), with K its cumulant generating function (Daniels, 1954)."""
-        jumps, chance = self.u * events.jump, events.chance
-        variance = (jumps * jumps) @ (chance * (1 - chance)) + _TINY
-        deviance = np.zeros(len(b))
-        for part in _SADDLEPOINT_TRIES:
-            t = part * b / variance
-            steps = (t[:, None] * jumps).clip(-500, 500)
-            cumulant = np.log1p(chance * np.expm1(steps)).sum(axis=1) - steps @ chance
+        jumps, chance = (self.u * events.jump).astype(np.float32), events.chance.astype(np.float32)
+        squares, mean = jumps * jumps, jumps @ chance
+        variance = (squares @ (chance * (1 - chance))).astype(float) + _TINY
+        # Bennett's t for Poisson jumps, and then Newton's steps. Any t gives a valid bound.
+        size = (
+            np.maximum((squares * jumps) @ (chance * (1 - chance) * (1 - 2 * chance)), _TINY)
+            / variance
+        )
+        t, deviance = np.log1p(size * b / variance) / size, np.zeros(len(b))
+        for _ in range(_SADDLEPOINT_STEPS):
+            steps = t.astype(np.float32)[:, None] * jumps
+            excess = np.maximum(steps - _LINEAR_FROM, 0)
+            odds = np.expm1(steps - excess) * chance
+            cumulant = (np.log1p(odds) + excess).sum(axis=1, dtype=float) - t * mean
             deviance = np.maximum(deviance, 2 * (t * b - cumulant))
+            tilted = (odds + chance) / (odds + 1)
+            slope = np.maximum(np.vecdot(jumps, tilted) - mean, _TINY)
+            curvature = np.maximum(np.vecdot(squares, tilted * (1 - tilted)), _TINY)
+            t = (t - np.log(slope / (b + _TINY)) * slope / curvature).clip(t / 4, 4 * t)
         return chdtrc(self.dof, self.discount * deviance), variance
 
     def _t2(self, b: Array, variance: Array) -> Array:
@@ -226,12 +240,10 @@ class _Test:
     def _loud_regions(self, b: Array, e: Array, free: Array, typical: Array) -> "_Models":
         """Equal noise; and variances of 1 + c·u²/Σu⁴, on both sides of u or on one."""
         squares, count = self.u**2, len(b)
-        octave = (np.frexp(squares * (0.93 / typical) + _TINY)[1] + _OCTAVES_BELOW).clip(
-            0, _OCTAVES - 1
-        )
-        classes = (
-            octave + _OCTAVES * (self.u < 0) + 2 * _OCTAVES * np.arange(count)[:, None]
-        ).ravel()
+        octave = np.log2((squares * (1.86 / typical)).astype(np.float32) + np.float32(_TINY))
+        classes = (octave + _OCTAVES_BELOW).clip(0, _OCTAVES - 1).astype(np.uint8)
+        classes += (self.u < 0) * np.uint8(_OCTAVES)
+        classes = (classes + 2 * _OCTAVES * np.arange(count)[:, None]).ravel()
         rows, mass, error, df = (
             np.bincount(classes, each, 2 * _OCTAVES * count).reshape(count, 1, -1)
             for each in (None, squares.ravel(), (e * e).ravel(), free.ravel())

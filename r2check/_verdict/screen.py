@@ -1,6 +1,7 @@
 """The cheap screen: every probe, scored as if the standardised noise were normal."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,7 @@ from r2check._verdict.probes import PROBES
 from r2check._verdict.probes._base import Leads, Scores, TestFunction
 
 # How many test functions go on to be tested row by row: in all, and of one probe.
-_MOST, _MOST_OF_A_PROBE = 10, 3
+_MOST, _MOST_OF_A_PROBE, _MOST_RANKED = 10, 3, 1000
 # Dependent noise looks like structure to the screen, so more are tested; and more can be afforded.
 _MORE_IF_DEPENDENT = 3
 # The best lead is always tested, so that a pass can name it, unless it has no level at all.
@@ -46,32 +47,47 @@ def screen(
     found = {
         name: leads for probe in PROBES for name, leads in probe(scores).items() if leads.gain.size
     }
-    shares = _shares(found)
-    most = _MORE_IF_DEPENDENT if is_dependent else 1
-    ranked = []
-    for name, leads in found.items():
-        gain, dof, levels = (
-            v.ravel()
-            for v in np.broadcast_arrays(leads.gain, leads.dof, level * shares[name] * leads.prior)
-        )
-        # The likelihood ratio, which on few rows is much more than the score statistic.
-        deviance = -np.maximum(spare - dof / 2, 1) * np.log(np.maximum(1 - gain / data.n, 1e-12))
-        merit = (np.log(levels + 1e-300) - log_tail(deviance, dof)).round(5)
-        merit[dof > (1 - policy.LEAST_SPARE) * spare] = -np.inf
-        for k in np.argsort(-merit, kind="stable")[: 2 * most * _MOST_OF_A_PROBE].tolist():
-            ranked.append((-merit[k], name, k, levels.item(k)))
-    candidates, taken = list[Candidate](), Counter[str]()
-    for rank, name, k, its_level in sorted(ranked):
-        if rank > (np.log(policy.WORTH_TESTING) if candidates else _HOPELESS):
+    most, counts = _MORE_IF_DEPENDENT if is_dependent else 1, Counter[str]()
+    candidates: list[Candidate] = []
+    for merit, name, place, part in _ranked(found, data.n, spare, level):
+        if merit < (-np.log(policy.WORTH_TESTING) if candidates else -_HOPELESS):
             break
         is_flexible = name not in policy.FIXED_SHARES
-        if taken[name] < most * _MOST_OF_A_PROBE and taken[""] * is_flexible < most * _MOST:
-            function = found[name].build(k)
+        if counts[name] < most * _MOST_OF_A_PROBE and counts[""] * is_flexible < most * _MOST:
+            function = found[name].build(place)
             columns = {data.features[j].position for j in function.features} - {0}
             if not any(columns and columns <= known for known in accepted):
-                candidates.append(Candidate(function, name, its_level))
-                taken.update([name, *[""] * is_flexible])
+                candidates.append(Candidate(function, name, part))
+                counts.update([name, *[""] * is_flexible])
     return candidates
+
+
+def _ranked(
+    found: dict[str, Leads], n: int, spare: int, level: float
+) -> Iterator[tuple[float, str, int, float]]:
+    """The best leads: log(level/p), the probe, the place among its leads, and the level."""
+    names, shares = list(found), _shares(found)
+    ends = np.cumsum([0, *(leads.gain.size for leads in found.values())])
+    table = np.empty((3, ends[-1]))
+    for name, start, stop in zip(names, ends, ends[1:], strict=False):
+        leads = found[name]
+        own = table[:, start:stop].reshape(3, *leads.gain.shape)
+        own[0], own[1], own[2] = leads.gain, leads.dof, level * shares[name] * leads.prior
+    (kept,) = ((table[0] > table[1]) & (table[1] <= (1 - policy.LEAST_SPARE) * spare)).nonzero()
+    gain, dof, levels = table[:, kept]
+    # The likelihood ratio, which on few rows is much more than the score statistic.
+    deviance = -np.maximum(spare - dof / 2, 1) * np.log(np.maximum(1 - gain / n, 1e-12))
+    merit = (np.log(levels + 1e-300) - log_tail(deviance, dof)).round(3)
+    order = np.argsort(-merit, kind="stable")[:_MOST_RANKED]
+    probe = ends.searchsorted(kept[order], "right") - 1
+    places = (kept[order] - ends[probe]).tolist()
+    return zip(
+        merit[order].tolist(),
+        (names[k] for k in probe),
+        places,
+        levels[order].tolist(),
+        strict=True,
+    )
 
 
 def _shares(found: dict[str, Leads]) -> dict[str, float]:

@@ -12,7 +12,7 @@ from r2check._inputs.arrays import Array
 from r2check._losses import Loss
 from r2check._verdict import policy
 from r2check._verdict.noise import Residuals, expected_residuals
-from r2check._verdict.probes._base import Form
+from r2check._verdict.probes._base import Form, TestFunction
 from r2check._verdict.score_test import Evidence
 
 # Where several fit almost equally, prefer a simple function, and a feature to the prediction.
@@ -72,30 +72,31 @@ def forward_selection(
     for k in range(len(before)):
         _sweep(gram, k)
     gram = gram[len(before) :, len(before) :]
-    left = [max(gram[-1, -1] - e.statistic**2, 1e-9) for e in evidence]
-    while True:
-        options = []
-        for k, each in enumerate(evidence):
-            if gram[k, k] > 1e-6:
-                gain = gram[k, -1] ** 2 / gram[k, k]
-                # The variance was measured with only this function removed.
-                variance = each.variance * min(max(gram[-1, -1] - gain, 1e-9) / left[k], 1)
-                function = each.candidate.function
-                # The tail of a χ² (Laurent and Massart, 2000).
-                extra, rarity = (
-                    function.dof / function.discount - 1,
-                    -math.log(each.candidate.level),
-                )
-                price = extra + 2 * math.sqrt(max(function.dof - 1, 0) * rarity) + 2 * rarity
-                merit = _preference(data, each) * (gain - price * variance * function.is_centred)
-                options.append(
-                    (round(merit, 5), -k, Part(each, gain, function.dof * variance, variance))
-                )
-        merit, place, part = max(options, key=lambda option: option[:2], default=(0, 0, None))
-        if not part or merit <= 0 or part.gain - part.optimism < _LEAST_GAIN * data.n:
-            return parts
+    functions = [each.candidate.function for each in evidence]
+    dof, discount, is_centred = np.reshape(
+        [(f.dof, f.discount, f.is_centred) for f in functions], (-1, 3)
+    ).T
+    statistic, own, level = np.reshape(
+        [(e.statistic, e.variance, e.candidate.level) for e in evidence], (-1, 3)
+    ).T
+    preference = np.array([_preference(data, function) for function in functions])
+    # The tail of a χ² (Laurent and Massart, 2000).
+    rarity = -np.log(level)
+    price = (dof / discount - 1 + 2 * np.sqrt((dof - 1) * rarity) + 2 * rarity) * is_centred
+    left = np.maximum(gram[-1, -1] - statistic**2, 1e-9)
+    while evidence:
+        new = gram.diagonal()[:-1]
+        gain = gram[:-1, -1] ** 2 / np.where(new > 1e-6, new, np.inf)
+        # Each variance was measured with only its own function removed.
+        variance = own * np.minimum(np.maximum(gram[-1, -1] - gain, 1e-9) / left, 1)
+        merit = (preference * (gain - price * variance)).round(5)
+        k = int(merit.argmax())
+        part = Part(evidence[k], gain.item(k), dof.item(k) * variance.item(k), variance.item(k))
+        if merit[k] <= 0 or part.gain - part.optimism < _LEAST_GAIN * data.n:
+            break
         parts.append(part)
-        _sweep(gram, -place)
+        _sweep(gram, k)
+    return parts
 
 
 def _sweep(gram: Array, k: int) -> None:
@@ -103,8 +104,7 @@ def _sweep(gram: Array, k: int) -> None:
         gram -= np.outer(gram[k], gram[k] / gram[k, k])
 
 
-def _preference(data: BinnedData, evidence: Evidence) -> float:
-    function = evidence.candidate.function
+def _preference(data: BinnedData, function: TestFunction) -> float:
     preference = _PER_EXTRA_FEATURE ** min(max(len(function.features) - 1, 0), 3)
     preference *= _IF_FITTED if function.dof > 2 else 1
     preference *= _IF_ROUGH if function.form is Form.ROUGHNESS else 1
@@ -113,9 +113,9 @@ def _preference(data: BinnedData, evidence: Evidence) -> float:
 
 def explained(residuals: Residuals, parts: Sequence[Part]) -> Array:
     """Each part's fit to the standardised residuals beyond those before it, a row each."""
-    root = np.sqrt(residuals.mass)
-    basis = np.linalg.qr(np.array([part.evidence.direction * root for part in parts]).T)[0].T
-    return np.asarray((basis @ (residuals.values / root))[:, None] * basis / root)
+    directions = np.array([part.evidence.direction for part in parts])
+    inverse = np.linalg.inv(np.linalg.cholesky((directions * residuals.mass) @ directions.T))
+    return np.asarray((inverse @ (directions @ residuals.values))[:, None] * inverse @ directions)
 
 
 def measured(
@@ -139,7 +139,8 @@ def measured(
     missed *= _slope_in_own_metric(missed, expected_residuals(loss, y, pred, weight), metric)
     corrected = loss.corrected(y, pred, missed, weight)
     signal = np.array([1 - part.optimism / part.gain for part in parts])
-    sizes = np.maximum(np.diff(pieces.cumsum(axis=0) ** 2 @ metric, prepend=0), 0) + 1e-300
+    products = (pieces * metric) @ pieces.T
+    sizes = np.maximum(2 * np.tril(products).sum(axis=1) - products.diagonal(), 0) + 1e-300
     losses = weight * loss.values(y, pred)
     fitted_share = loss.gain(y, pred, corrected, weight) / losses.sum()
     shares = min(max(fitted_share, 0), 1) * signal * sizes / sizes.sum()

@@ -143,34 +143,61 @@ class Totals:
     def contrasts(self, n: int) -> Array:
         """The gain of an offset in each cell alone."""
         spread = self.weight * (1 - self.weight / n)
-        return np.asarray(self.score**2 / np.where(spread > policy.LEAST_SUPPORT, spread, np.inf))
+        spread[spread <= policy.LEAST_SUPPORT] = np.inf
+        return np.asarray(self.score * self.score / spread)
 
-    def between(self) -> tuple[Array, Array]:
-        """The analysis of variance: its gain and degrees of freedom. One row says nothing."""
+    def between(self, starts: Sequence[int] | Array = (0,)) -> tuple[Array, Array]:
+        """The gain and the degrees of freedom of the analysis of variance, for each run of cells
+        that begins at one of `starts`. One row says nothing."""
         usable = self.weight > policy.LEAST_SUPPORT
-        dof = usable.sum(axis=-1) - (usable == (self.weight > 0)).all(axis=-1)
-        return np.vecdot(self.score, self.means * usable), np.maximum(dof, 1)
+        terms = np.array([self.score * self.means * usable, usable, usable != (self.weight > 0)])
+        gain, cells, others = np.add.reduceat(terms, starts, axis=-1)
+        return gain, np.maximum(cells - (others == 0), 1)
 
 
 def cell_means(form: Form, features: tuple[int, ...], codes: Array, scores: Scores) -> TestFunction:
     totals = scores.totals(codes, 0)
     inverse = np.where(totals.weight > policy.LEAST_SUPPORT, 1 / np.maximum(totals.weight, 1), 0)
-    values, dof = (totals.score * inverse)[codes], int(totals.between()[1])
+    values, dof = (totals.score * inverse)[codes], totals.between()[1].item()
     return TestFunction(
         form, features, values, dof, leverage=scores.weighted(inverse[codes]) * (1 - 1 / dof)
     )
 
 
-def best_of(gains: Array, prior: Array | float) -> tuple[Array, Array, Array]:
+def offsets(
+    tables: Sequence[Totals],
+    priors: Array,
+    n: int,
+    one: Callable[[int, int], TestFunction],
+    every: Callable[[int], TestFunction],
+) -> tuple[Leads, Leads]:
+    """For each table of cells: an offset in any `one` of them, and offsets in `every` one."""
+    sizes = np.array([len(table.weight) for table in tables])
+    starts, owner = sizes.cumsum() - sizes, np.arange(len(tables)).repeat(sizes)
+    cells = Totals(*np.hstack([(table.weight, table.score) for table in tables]))
+    # A cell gets alpha by the root of its size, so that many tiny ones do not take it all.
+    roots = np.sqrt(cells.weight)
+    roots[starts[sizes == 2]] = 0  # the other cell is the same contrast
+    prior = roots * (priors / (np.add.reduceat(roots, starts) + 1e-300))[owner]
+    gains, dof = cells.between(starts)
+    priors = priors * (dof > 1)
+    return (
+        Leads(cells.contrasts(n), 1, prior, lambda k: one(owner[k], k - starts[owner[k]])),
+        Leads(gains * (dof > 1), dof, priors / max(priors.sum(), 1e-9), every),
+    )
+
+
+def best_of(gains: Array, prior: Array) -> tuple[Array, Array, Array]:
     """Of each row of overlapping one-dimensional tests: the best, its gain, and its prior.
 
     Near-equal neighbours would each count in the harmonic mean of the p-values, so the best
     inherits from each its prior times the ratio of their p-values.
     """
-    best = gains.round(7).argmax(axis=-1)
-    top = gains.max(axis=-1)
-    ratios = np.exp(((gains - top[..., None]) / 2).astype(np.float32).clip(-30))
-    return best, top, (ratios * prior).sum(axis=-1)
+    halves = np.divide(gains, 2, dtype=np.float32)
+    best, top = halves.argmax(axis=1), halves.max(axis=1)
+    halves -= top[:, None]
+    ratios = np.exp(np.maximum(halves, -30, out=halves), out=halves)
+    return best, 2 * top, ratios @ prior.astype(np.float32)
 
 
 def stepwise_gains(gram: Array, moment: Array) -> Array:

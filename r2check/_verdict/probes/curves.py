@@ -38,6 +38,6 @@ def propose(scores: Scores) -> dict[str, Leads]:
             basis[:, :size] @ best_fit(gram[row, :size, :size], moment[row, :size]), 0
         )
         form = Form.CURVE if orders[variant] <= 5 else Form.PATTERN
-        return TestFunction(form, (j,), curve[data.cell[j]], dof.item(row, variant))
+        return TestFunction(form, (j,), curve[data.cell_of_rows(j)], dof.item(row, variant))
 
     return {"curve": Leads(gains, dof, scores.priors(features)[:, None] / len(orders), build)}

@@ -24,7 +24,8 @@ _MOST_FEATURES, _LEAST_ROWS, _ROWS_PER_DOF = 12, 40, 4
 # Cosines a side of the smooth surfaces. After them come plain cell means.
 _SIDES = np.array([2, 3, 4])
 _DOFS = np.append(_SIDES**2 - 1, GRID**2)
-_REGIONS = np.kron(GRID_RANGES, GRID_RANGES)
+_REGIONS = np.kron(GRID_RANGES, GRID_RANGES).astype(np.float32)
+_REGION_PRIORS = np.full(_REGIONS.shape[1], 1 / _REGIONS.shape[1])
 
 
 def _surface_basis() -> Array:
@@ -39,27 +40,29 @@ _BASIS_PRODUCTS = np.einsum("ca,cb->cab", _BASIS, _BASIS).reshape(GRID**2, -1)
 
 def propose(scores: Scores) -> dict[str, Leads]:
     data = scores.data
-    pairs = list(combinations(data.leading(range(len(data.features)), _MOST_FEATURES), 2))
+    features = data.leading(range(len(data.features)), _MOST_FEATURES)
+    pairs = list(combinations(features, 2))
     if not pairs or data.n < _LEAST_ROWS:
         return {}
+    down = data.grid * GRID
 
     def cell(row: int) -> Array:
-        return np.asarray(
-            (data.grid[pairs[row][0]] * GRID + data.grid[pairs[row][1]]).astype(np.intp)
-        )
+        return np.asarray(down[pairs[row][0]] + data.grid[pairs[row][1]], np.intp)
 
     tables = [scores.totals(cell(row), GRID**2) for row in range(len(pairs))]
     totals = Totals(np.array([t.weight for t in tables]), np.array([t.score for t in tables]))
-    regions = Totals(totals.weight @ _REGIONS, totals.score @ _REGIONS)
-    best, top, prior = best_of(regions.contrasts(data.n), 1 / _REGIONS.shape[1])
+    regions = Totals(*np.array([totals.weight, totals.score], np.float32) @ _REGIONS)
+    best, top, prior = best_of(regions.contrasts(data.n), _REGION_PRIORS)
 
     def corner(row: int) -> TestFunction:
-        return TestFunction(Form.OFFSET, pairs[row], _REGIONS[:, best[row]][cell(row)])
+        return TestFunction(
+            Form.OFFSET, pairs[row], _REGIONS[:, best[row]].astype(float)[cell(row)]
+        )
 
     size = _BASIS.shape[1]
     gram, moment = (totals.weight @ _BASIS_PRODUCTS).reshape(-1, size, size), totals.score @ _BASIS
     rough, cells = totals.between()
-    dof = np.minimum(_DOFS, cells[:, None])
+    dof = np.minimum(_DOFS, cells)
     gains = np.column_stack([stepwise_gains(gram, moment).cumsum(axis=1)[:, _DOFS[:-1] - 1], rough])
 
     def surface(place: int) -> TestFunction:

@@ -1,4 +1,4 @@
-"""Products of two or three features; and the products of all the pairs at once."""
+"""Products of two or three features."""
 
 from functools import cache
 
@@ -12,14 +12,14 @@ from r2check._verdict.probes._base import Form, Leads, Scores, TestFunction
 _MOST_PAIRED, _MOST_IN_TRIPLES = 256, 12
 # Standard scores are cut off here, so that one far row cannot be the whole of a product.
 _CUT = 2.5
-_LEAST_ROWS_FOR_TRIPLES, _ROWS_AT_ONCE = 40, 8192
+_LEAST_ROWS_FOR_TRIPLES, _ROWS_AT_ONCE = 40, 2048
 
 
 def propose(scores: Scores) -> dict[str, Leads]:
     data = scores.data
     paired = data.leading(data.scored, _MOST_PAIRED)
     tripled = data.leading([j for j in data.scored if j != data.prediction], _MOST_IN_TRIPLES)
-    found = _pairs(scores, paired) if len(paired) > 1 else {}
+    found = {"product": _pairs(scores, paired)} if len(paired) > 1 else {}
     if len(tripled) > 1 and data.n >= _LEAST_ROWS_FOR_TRIPLES:
         found["triple product"] = _triples(scores, tripled)
     return found
@@ -51,7 +51,7 @@ def _positions(count: int) -> tuple[Array, Array, Array, Array]:
     return first, second, pair, third
 
 
-def _pairs(scores: Scores, features: list[int]) -> dict[str, Leads]:
+def _pairs(scores: Scores, features: list[int]) -> Leads:
     z, (first, second, *_) = _cut(scores, features), _positions(len(features))
     square = z * z
     factors = (
@@ -61,33 +61,12 @@ def _pairs(scores: Scores, features: list[int]) -> dict[str, Leads]:
     )
     total, mass, size = ((a @ b.T)[first, second] for a, b in factors)
     gains = _gains(total, mass, size, scores.data.n)
-    found = {
-        "product": Leads(
-            gains,
-            1,
-            1 / len(gains),
-            lambda k: _product(scores, [features[first[k]], features[second[k]]]),
-        )
-    }
-    among_inputs = (first > 0) | (features[0] != scores.data.prediction)
-
-    def pooled(_: int) -> TestFunction:
-        heights = np.zeros((len(features), len(features)), np.float32)
-        heights[first, second] = among_inputs * total / np.maximum(size, 1)
-        best = (gains * among_inputs).argmax()
-        values = np.einsum("ij,ij->j", heights @ z, z).astype(float)
-        return TestFunction(
-            Form.INTERACTION,
-            (features[first[best]], features[second[best]]),
-            values,
-            int(among_inputs.sum()),
-        )
-
-    if among_inputs.sum() > 2:
-        found["products"] = Leads(
-            np.array([gains @ among_inputs]), int(among_inputs.sum()), 1.0, pooled
-        )
-    return found
+    return Leads(
+        gains,
+        1,
+        1 / len(gains),
+        lambda k: _product(scores, [features[first[k]], features[second[k]]]),
+    )
 
 
 def _triples(scores: Scores, features: list[int]) -> Leads:

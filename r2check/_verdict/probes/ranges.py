@@ -1,4 +1,4 @@
-"""An offset over one range of a feature (a scan statistic); or a different offset in every cell."""
+"""An offset over one range of a feature (a scan statistic)."""
 
 import numpy as np
 
@@ -10,11 +10,8 @@ from r2check._verdict.probes._base import (
     TestFunction,
     Totals,
     best_of,
-    cell_means,
 )
 
-# Cell means are worth testing from this many rows a cell.
-_ROWS_PER_CELL = 4
 # Steps are few, and commoner than windows, so together they get this part.
 _STEPS = 0.4
 
@@ -34,14 +31,8 @@ def propose(scores: Scores) -> dict[str, Leads]:
     )
 
     def window(row: int) -> TestFunction:
-        cell, k = data.cell[features[row]], best[row]
+        cell, k = data.cell_of_rows(features[row]), best[row]
         form = Form.STEP if is_step[k] else Form.OFFSET
         return TestFunction(form, (features[row],), 1.0 * ((starts[k] <= cell) & (cell < stops[k])))
 
-    def jagged(row: int) -> TestFunction:
-        return cell_means(Form.PATTERN, (features[row],), data.cell[features[row]], scores)
-
-    found = {"range": Leads(top, 1, prior * scores.priors(features), window)}
-    if data.n >= _ROWS_PER_CELL * data.cells:
-        found["jagged"] = Leads(*totals.between(), scores.priors(features), jagged)
-    return found
+    return {"range": Leads(top, 1, prior * scores.priors(features), window)}

@@ -12,7 +12,7 @@ import numpy as np
 from r2check._binning.data import BinnedData
 from r2check._binning.features import GRID
 from r2check._binning.regions import crossed
-from r2check._verdict.probes._base import Form, Leads, Scores, TestFunction, best_of, cell_means
+from r2check._verdict.probes._base import Form, Leads, Scores, TestFunction, cell_means, offsets
 
 _MOST_CELLS, _ROWS_PER_LEVEL_CELL, _ROWS_PER_LATTICE_CELL = 8192, 3, 6
 # How many labels are crossed, each with how many features.
@@ -30,23 +30,18 @@ def propose(scores: Scores) -> dict[str, Leads]:
     tables = [*_level_tables(data), *_lattices(data)] if data.n >= _LEAST_ROWS / 5 else []
     if not tables:
         return {}
-    totals = [scores.totals(crossed(data, sides), 0) for sides in tables]
-    best, top, prior = np.array([best_of(t.contrasts(data.n), 1 / len(t.weight)) for t in totals]).T
-    gains, dof = np.array([each.between() for each in totals]).T
 
-    def one(row: int) -> TestFunction:
-        inside = crossed(data, tables[row]) == best[row]
+    def one(row: int, cell: int) -> TestFunction:
+        inside = crossed(data, tables[row]) == cell
         return TestFunction(Form.OFFSET, tuple(tables[row])[:_MOST_NAMED], 1.0 * inside)
 
     def every(row: int) -> TestFunction:
-        return cell_means(
-            Form.PATTERN, _needed(scores, tables[row]), crossed(data, tables[row]), scores
-        )
+        codes = crossed(data, tables[row])
+        return cell_means(Form.PATTERN, _needed(scores, tables[row]), codes, scores)
 
-    return {
-        "one cell": Leads(top, 1, prior / len(tables), one),
-        "all cells": Leads(gains, dof, 1 / len(tables), every),
-    }
+    totals = [scores.totals(crossed(data, sides), 0) for sides in tables]
+    singly, together = offsets(totals, np.full(len(tables), 1 / len(tables)), data.n, one, every)
+    return {"one cell": singly, "all cells": together}
 
 
 def _level_tables(data: BinnedData) -> Iterator[Sides]:
@@ -92,7 +87,7 @@ def _needed(scores: Scores, sides: Sides) -> tuple[int, ...]:
 
     def signal(without: int | None) -> float:
         codes = crossed(scores.data, {j: size for j, size in sides.items() if j != without})
-        return float(np.subtract(*scores.totals(codes, 0).between()))
+        return float(np.subtract(*scores.totals(codes, 0).between())[0])
 
     lost = {j: round(signal(None) - signal(j), 5) for j in sides}
     order = sorted(sides, key=lambda j: -lost[j])[:_MOST_NAMED]

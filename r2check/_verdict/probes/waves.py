@@ -1,5 +1,8 @@
 """A sine wave in the value of a feature: the peak of its periodogram (Fisher, 1929)."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 from scipy.fft import rfft
 
@@ -15,30 +18,32 @@ _BINS_PER_PERIOD, _ROWS_PER_PERIOD = 2.5, 4
 # Frequencies tried between one whole number of periods and the next.
 _OVERSAMPLING = 4
 _LEAST_VALUES, _LEAST_ROWS = 8, 16
+# A multiple of 7, 12 and 24; and the spread up to which standard scores still tell ticks apart.
+_SEASONS, _LONGEST_COUNTER = 168, 1e12
 # Moves the edges of bins off simple fractions, where rounding would decide the side.
 _OFF_ROUND = 0.99987654
 
 
 def propose(scores: Scores) -> dict[str, Leads]:
     data = scores.data
-    numbers = {j: number for j, number in data.numbers.items() if number.size >= _LEAST_VALUES}
-    if not numbers or data.n < _LEAST_ROWS:
+    features = [j for j, number in data.numbers.items() if number.distinct >= _LEAST_VALUES]
+    if not features or data.n < _LEAST_ROWS:
         return {}
-    features = list(numbers)
-    gains, priors, rates = np.array(
-        [_peak(scores, j, len(numbers) <= _FEW_FEATURES) for j in features]
-    ).T
+    numbers, has_room = [data.numbers[j] for j in features], len(features) <= _FEW_FEATURES
+    gains, priors, rates = np.array([_strongest(number, scores, has_room) for number in numbers]).T
 
     def build(row: int) -> TestFunction:
-        number, rate = numbers[features[row]], rates[row]
-        wave = np.exp(1j * rate * number.z_of) * (np.arange(number.size) < len(number.values))
-        values = (wave * np.conj(wave @ scores.by_code[features[row]].score)).real
+        number, rate = numbers[row], rates[row]
+        angle = (rate * number.z % (2 * np.pi)).astype(np.float32)
+        waves = np.array([np.cos(angle), np.sin(angle)], float) * (
+            number.codes < len(number.values)
+        )
         # With fewer than two periods in view, it could as well be any other bend.
-        form = Form.WAVE if rate * np.subtract(*_ends(number)[::-1]) > 4 * np.pi else Form.CURVE
+        form = Form.WAVE if rate * np.ptp(_ends(number)) > 4 * np.pi else Form.CURVE
         period = 2 * np.pi / rate * number.scale
-        return TestFunction(form, (features[row],), values[number.codes], 2, period=period)
+        return TestFunction(form, (features[row],), waves @ scores.score @ waves, 2, period=period)
 
-    return {"wave": Leads(gains, 2, priors * scores.priors(features), build)}
+    return {"wave": Leads(gains * 2 / data.n, 2, priors * scores.priors(features), build)}
 
 
 def _ends(number: Ordered) -> tuple[float, float]:
@@ -50,27 +55,45 @@ def _ends(number: Ordered) -> tuple[float, float]:
     return number.z_of.item(first), number.z_of.item(last - 1)
 
 
-def _peak(scores: Scores, j: int, has_room: bool) -> tuple[float, float, float]:
-    """The strongest wave's gain, its prior, and its angle for each standard score."""
-    number, n = scores.data.numbers[j], scores.data.n
-    first = number.values[:16].astype(float)
-    is_clock = number.is_date or ((first % 1 == 0) & (abs(first) < 2.0**63)).all()
-    bins = min(
-        max(1 << (4 * number.size).bit_length(), _LEAST_BINS),
-        _MOST_FOR_CLOCKS if is_clock or has_room else _MOST_BINS,
-    )
-    low, high = _ends(number)
+class _Peak(NamedTuple):
+    """`rate` is the wave's angle for each standard score."""
+
+    power: float
+    prior: float
+    rate: float
+
+
+def _strongest(number: Ordered, scores: Scores, has_room: bool) -> _Peak:
+    first = number.values[:16].tolist()
+    is_counter = not number.is_date and all(v % 1 == 0 and abs(v) < 2.0**63 for v in first)
+    most_bins = _MOST_FOR_CLOCKS if is_counter or number.is_date or has_room else _MOST_BINS
+    bins = min(max(1 << (4 * number.distinct).bit_length(), _LEAST_BINS), most_bins)
+    most = min(bins / _BINS_PER_PERIOD, scores.data.n / _ROWS_PER_PERIOD, number.distinct / 2)
+    z, score = number.z, scores.score
+    if number.size > len(number.values):
+        score = score * (number.codes < len(number.values))
+    peak = _peak(z, score, _ends(number), bins, most)
+    if not is_counter or bins < most_bins or number.scale > _LONGEST_COUNTER:
+        return peak
+    # A long counter's weeks and days are too fast for those bins.
+    ticks = np.rint((z - number.z_of[0]) * number.scale).astype(np.intp) % _SEASONS
+    powers = abs(rfft(cell_sums(ticks, _SEASONS, score))[1:]) ** 2
+    rate = 2 * np.pi * (1 + int(powers.argmax())) / _SEASONS * number.scale
+    best = max(peak, _Peak(powers.max(), 1 / len(powers), rate))
+    return best._replace(prior=best.prior / 2)
+
+
+def _peak(z: Array, score: Array, ends: tuple[float, float], bins: int, most: float) -> _Peak:
+    """Of up to `most` periods between the ends."""
+    low, high = ends
     per_score = bins * _OFF_ROUND / (high - low or 1.0)
-    place = ((number.z_of[: len(number.values)] - low) * per_score + 1e-6).clip(0, bins - 1)
-    sums = cell_sums(place.astype(np.intp), bins, scores.by_code[j].score[: len(place)])
-    most = min(bins / _BINS_PER_PERIOD, n / _ROWS_PER_PERIOD, number.size / 2)
-    height: Array = abs(
-        rfft(sums.astype(np.float32), _OVERSAMPLING * bins)[: int(_OVERSAMPLING * most) + 2]
-    )
+    place = (z * per_score + (1e-6 - low * per_score)).clip(0, bins - 1).astype(np.intp)
+    spectrum = rfft(cell_sums(place, bins, score).astype(np.float32), _OVERSAMPLING * bins)
+    height: Array = abs(spectrum[: int(_OVERSAMPLING * most) + 2])
     peak = _OVERSAMPLING + int(height[_OVERSAMPLING:-1].argmax())
     before, top, after = height[peak - 1 : peak + 2].tolist()
     nudge = (before - after) / 2 / min(before - 2 * top + after, -1e-9 * top - 1e-30)
     periods = (peak + min(max(nudge, -0.5), 0.5)) / _OVERSAMPLING
     # Each octave of frequencies gets the same part, and holds about two tests for each period.
-    prior = 1 / (2 * periods * (1 + np.log(most)))
-    return 2 / n * top**2, prior, 2 * np.pi * periods * per_score / bins
+    prior = 1 / (2 * periods * (1 + math.log(most)))
+    return _Peak(top**2, prior, 2 * np.pi * periods * per_score / bins)
