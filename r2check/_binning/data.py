@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from r2check._binning.features import GRID, BinnedFeature, Ordered, binned
+from r2check._binning.features import GRID, Feature, Ordered, binned
 from r2check._inputs.arrays import Array
 from r2check._inputs.tables import Table
 from r2check._inputs.threads import in_threads
@@ -22,7 +22,7 @@ class BinnedData:
     """Each matrix has a row for each feature, and a column for each row of the table."""
 
     table: Table
-    features: tuple[BinnedFeature, ...]
+    features: tuple[Feature, ...]
     cells: int
 
     @property
@@ -104,7 +104,7 @@ def bin_table(table: Table) -> BinnedData:
     cells = next(cells for most, cells in _CELLS if len(table) <= most)
     columns = table.columns()
 
-    def features_of(position: int) -> list[BinnedFeature]:
+    def features_of(position: int) -> list[Feature]:
         return (
             []
             if position and is_target(table, position)
@@ -129,7 +129,7 @@ def is_target(table: Table, position: int) -> bool:
     )
 
 
-def _are_one_line(prediction: BinnedFeature, feature: BinnedFeature) -> bool:
+def _are_one_line(prediction: Feature, feature: Feature) -> bool:
     """The prediction of a line in one feature is that feature over again."""
     if (
         prediction.position

@@ -29,7 +29,7 @@ RARE = "(rare levels)"
 
 
 @dataclass(frozen=True, eq=False)
-class BinnedFeature:
+class _Binned:
     """`codes` numbers each row's level or distinct value, and `counts` holds the rows of each code.
 
     `position` is the column's place in `Table.columns`. `grid_of` maps codes to `GRID` places.
@@ -51,7 +51,7 @@ class BinnedFeature:
 
 
 @dataclass(frozen=True, eq=False)
-class Levels(BinnedFeature):
+class Levels(_Binned):
     """`read` gives the labels of any partition's column, as a column of labels."""
 
     labels: list[str]
@@ -61,7 +61,7 @@ class Levels(BinnedFeature):
 
 
 @dataclass(frozen=True, eq=False)
-class Ordered(BinnedFeature):
+class Ordered(_Binned):
     """A code is one value, or a few neighbours if there are very many `distinct` ones.
 
     `values` holds each code's highest, in order. Rows without a finite one share a last code. For
@@ -92,10 +92,13 @@ class Ordered(BinnedFeature):
         return score
 
 
-def binned(column: Column, position: int, cells: int) -> list[BinnedFeature]:
+Feature = Levels | Ordered
+
+
+def binned(column: Column, position: int, cells: int) -> list[Feature]:
     """No feature for a constant column; several for dates, or for numbers with gaps."""
     if column.labels is not None:
-        found: list[BinnedFeature] = [levels(column, position)]
+        found: list[Feature] = [levels(column, position)]
     else:
         is_finite = np.isfinite(column.values[:])
         found = []

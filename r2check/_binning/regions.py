@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from r2check._binning.data import BinnedData, cell_sums
-from r2check._binning.features import GRID, RARE, BinnedFeature, Levels, Ordered
+from r2check._binning.features import GRID, RARE, Feature, Levels, Ordered
 from r2check._inputs.arrays import Array
 from r2check._inputs.tables import Table
 
@@ -23,14 +23,13 @@ _MOST_LEVELS_CROSSED = 100
 
 
 @cache
-def windows(cells: int) -> tuple[Array, Array]:
+def windows(cells: int) -> Array:
     """Where each window of cells starts and stops. Both sides of every step are among them."""
     found = {(0, stop) for stop in range(1, cells)} | {(start, cells) for start in range(1, cells)}
     for width in {round(_WIDENING**k) for k in range(40) if _WIDENING**k < 0.7 * cells}:
         for start in range(1, (cells - width) // 2 + 1, max(1, int(width * _SLIDE))):
             found |= {(start, start + width), (cells - start - width, cells - start)}
-    starts, stops = np.array(sorted(found)).T
-    return starts, stops
+    return np.array(sorted(found)).T.copy()
 
 
 def places_of(data: BinnedData, j: int, size: int) -> Array:
@@ -56,7 +55,7 @@ def crossed(data: BinnedData, sides: Mapping[int, int]) -> Array:
 class Condition:
     """The rows whose code of one feature is among those chosen. For a number, they form a range."""
 
-    feature: BinnedFeature
+    feature: Feature
     chosen: Array
 
     def holds(self, table: Table) -> Array:
@@ -66,7 +65,7 @@ class Condition:
             read, known = feature.read(column), dict(zip(feature.labels, self.chosen, strict=True))
             is_chosen = [known.get(label, known.get(RARE, False)) for label in read.labels or []]
             return np.asarray(np.array(is_chosen)[read.values[:]])
-        values, knots = column.values[:], getattr(feature, "values")  # noqa: B009
+        values, knots = column.values[:], feature.values
         steps = np.flatnonzero(np.diff(self.chosen[: len(knots)]))
         inside = self.chosen[np.append(0, steps + 1)][knots[steps].searchsorted(values)]
         return np.asarray(np.where(np.isfinite(values), inside, self.chosen[-1]))
@@ -152,10 +151,11 @@ def _best_range(
         [cell_sums(number.codes, number.size, term)[:count] for term in terms], axis=1
     )
     edges = number.cell_of[:count].searchsorted(np.arange(data.cells + 1))
-    spans = np.hstack([edges[np.array(windows(data.cells))], [[0], [count]]])
+    spans = np.hstack([edges[windows(data.cells)], [[0], [count]]])
     if number.has_levels:  # a level may share its cell
         spans = np.hstack([spans, [np.arange(count), np.arange(count) + 1]])
-    tried = len(set(map(tuple, spans.T.tolist()))) if number.has_levels else spans.shape[1]
+    keys = np.sort(spans[0] * (count + 1) + spans[1])
+    tried = 1 + int(np.count_nonzero(np.diff(keys)))
     merits = merit(running[:, spans[1]] - running[:, spans[0]])
     start, stop = spans[:, _first_best(merits)]
     codes = np.arange(number.size)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from r2check._binning.features import Levels, Ordered, binned
+from r2check._binning.features import binned
 from r2check._gates.differences import differences
 from r2check._gates.promotion import Contest, Segment
 from r2check._gates.rivals import Rivals, table_of
@@ -205,7 +205,7 @@ def picture(found: Contest, rows: Source[Rivals], findings: tuple[Finding, ...])
         replace(table, pair=Pair(new, old)),
         SQUARED_ERROR,
         1.0,
-        along if isinstance(along, Levels | Ordered) else None,
+        along,
         residuals=further,
     )
     return drawn | {

@@ -10,7 +10,6 @@ import numpy as np
 from r2check import _options, _settings
 from r2check._binning.copies import without_copies
 from r2check._binning.data import BinnedData, bin_table
-from r2check._binning.features import Levels, Ordered
 from r2check._binning.sample import Census, gathered
 from r2check._errors import hide_on_failure
 from r2check._gates.undercoverage import Shortfall, shortfalls
@@ -269,7 +268,7 @@ def _picture(data: BinnedData, found: list[Shortfall], level: float) -> Picture:
         replace(table, pair=Pair(table.pair.y, middle)),
         SQUARED_ERROR,
         1.0,
-        along if isinstance(along, Levels | Ordered) else None,
+        along,
         residuals=1 - _misses(table),
     )
     return drawn | {

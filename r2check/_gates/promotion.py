@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from r2check._binning.features import BinnedFeature, Ordered, binned
+from r2check._binning.features import Feature, Ordered, binned
 from r2check._binning.regions import Condition, Region
 from r2check._gates.rivals import (
     Rivals,
@@ -243,7 +243,7 @@ def _worse_segments(
             )
 
 
-def _levels(feature: BinnedFeature) -> Iterator[Condition]:
+def _levels(feature: Feature) -> Iterator[Condition]:
     is_cut = isinstance(feature, Ordered) and feature.size > _MOST_LEVELS
     places = feature.cell_of if is_cut and isinstance(feature, Ordered) else np.arange(feature.size)
     for place in np.flatnonzero(np.bincount(places, feature.counts) >= policy.LEAST_ROWS):

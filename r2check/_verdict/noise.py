@@ -212,7 +212,8 @@ def _least_variance(loss: Loss, y: Array, pred: Array, mass: Array) -> Array:
     """
     if isinstance(loss, Quantile):
         return np.full(len(y), loss.q * (1 - loss.q))
-    values = np.unique(y)
+    values = np.sort(y)
+    values = values[np.append(True, values[1:] > values[:-1])]
     if not 1 < len(values) <= 0.9 * len(y):
         return np.zeros(len(y))
     above = values.searchsorted(pred).clip(1, len(values) - 1)

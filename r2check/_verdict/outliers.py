@@ -45,17 +45,19 @@ def dominating_rows(table: Table, loss: Loss) -> Outliers | None:
     outlying &= together >= policy.DOMINATING
     apart = outlying & (top > policy.GAP**2 * shares[rows[1:]])
     count = int((apart if apart.any() else outlying).nonzero()[0].max(initial=-1)) + 1
-    return (
-        Outliers(rows[:count], min(float(together[count - 1]), 1.0), bool(apart.any()))
-        if count
-        else None
+    if not count:
+        return None
+    # In a target that is nearly always 0, the large values are the signal and not typos.
+    are_few = count <= 1 + policy.MOST_EVENTS_SET_ASIDE * informative_rows(table)
+    return Outliers(
+        rows[:count], min(float(together[count - 1]), 1.0), bool(apart.any() and are_few)
     )
 
 
-def stand_out(standardised: Array, kept: Array) -> bool:
-    """Whether the rows that were set aside are outliers even for noise as loud as theirs."""
-    sizes = abs(standardised)
-    return bool(np.delete(sizes, kept).max(initial=0) > policy.GAP * sizes[kept].max())
+def informative_rows(table: Table) -> int:
+    """Those that differ from y's commonest value. If they are few, that value is the median."""
+    y = table.pair.y
+    return int(np.count_nonzero(y != np.partition(y, len(y) // 2)[len(y) // 2]))
 
 
 def without_outliers(table: Table, outliers: Outliers, loss: Loss) -> tuple[Table, Array]:

@@ -12,6 +12,7 @@ import numpy as np
 from r2check._binning.copies import without_copies
 from r2check._binning.data import BinnedData, bin_table
 from r2check._binning.sample import gathered
+from r2check._inputs.arrays import Array
 from r2check._inputs.pairs import Pair
 from r2check._inputs.sources import InMemory, Source
 from r2check._inputs.tables import Table
@@ -23,14 +24,14 @@ from r2check._verdict.noise import Fitted, fitted_directions
 from r2check._verdict.outliers import (
     Outliers,
     dominating_rows,
-    stand_out,
+    informative_rows,
     wild_predictions,
     without_outliers,
 )
 from r2check._verdict.search import search
 from r2check._verdict.summary import Summary, error_sizes, summarised
 
-# Beyond this, values are divided by a power of two, so that their squares stay finite.
+# Beyond this, values are divided by the RMSE, so that their squares stay finite.
 _PLAIN_UNITS = 1e30
 
 
@@ -65,41 +66,39 @@ def judge(rows: Source[Table], limits: Limits) -> Judgement:
     data, accepted = fitted_out(data, loss, limits.accept)
     outliers = None if isinstance(loss, Quantile) else dominating_rows(data.table, loss)
     found = replace(found, outliers=outliers, accepted=accepted)
-    look = partial(_look, limits=limits, accepted=tuple(each.positions for each in accepted))
+
+    def look(data: BinnedData, fitted: Fitted, d2: float, level: float) -> Look:
+        known = tuple(each.positions for each in accepted)
+        searched = search(data, loss, fitted, limits.alpha, level, known)
+        return Look(searched, wild_predictions(data.table, loss), d2, level)
+
     d2 = 1 - (1 - summary.d2) * max(1 - sum(each.share for each in accepted), 1e-9)
-    if not (outliers and outliers.stand_apart) or _are_its_events(outliers, table):
+    if not (outliers and outliers.stand_apart):
         return replace(found, looks=(look(data, fitted, d2, 1.0),))
-
-    first = look(data, fitted, d2, policy.LOOKS["all rows"])
+    looks = [look(data, fitted, d2, policy.LOOKS["all rows"])]
     rest, kept = without_outliers(data.table, outliers, loss)
-    if first.share > policy.DOMINATING or not (
-        stand_out(first.search.residuals.values, kept) and can_search(rest) and rest.pair.y.var()
+    if (
+        _are_unexplained(looks[0], kept)
+        and (d2_of_rest := _d2_if_searchable(rest, loss)) is not None
     ):
-        return replace(found, looks=(first,))
-    others = summarised(
-        InMemory(replace(rest, pair=replace(rest.pair, weight=rest.weights()))), loss
-    )
-    if others.is_exact:
-        return replace(found, looks=(first,))
-    second = look(bin_table(rest), fitted.take(kept), others.d2, policy.LOOKS["without outliers"])
-    return replace(found, looks=(first, second))
+        level = policy.LOOKS["without outliers"]
+        looks.append(look(bin_table(rest), fitted.take(kept), d2_of_rest, level))
+    return replace(found, looks=tuple(looks))
 
 
-def _are_its_events(outliers: Outliers, table: Table) -> bool:
-    """In a target that is nearly always 0, the large values are the signal and not typos."""
-    return len(outliers.rows) > 1 + policy.MOST_EVENTS_SET_ASIDE * informative_rows(table)
+def _are_unexplained(look: Look, kept: Array) -> bool:
+    """Whether the other rows are outliers still, beside the structure and the noise's scale."""
+    sizes = abs(look.search.residuals.values)
+    stand_out = np.delete(sizes, kept).max(initial=0) > policy.GAP * sizes[kept].max()
+    return bool(stand_out and look.share <= policy.DOMINATING)
 
 
-def _look(
-    data: BinnedData,
-    fitted: Fitted,
-    d2: float,
-    level: float,
-    limits: Limits,
-    accepted: tuple[frozenset[int], ...],
-) -> Look:
-    found = search(data, limits.loss, fitted, limits.alpha, level, accepted)
-    return Look(found, wild_predictions(data.table, limits.loss), d2, level)
+def _d2_if_searchable(table: Table, loss: Loss) -> float | None:
+    if not can_search(table):
+        return None
+    weighted = replace(table, pair=replace(table.pair, weight=table.weights()))
+    summary = summarised(InMemory(weighted), loss)
+    return None if summary.is_exact else summary.d2
 
 
 def in_memory(rows: Source[Table], summary: Summary, loss: Loss) -> tuple[Table, float]:
@@ -111,16 +110,9 @@ def in_memory(rows: Source[Table], summary: Summary, loss: Loss) -> tuple[Table,
     return replace(table, pair=pair, fixed_part=table.columns()[0].values[:]), unit
 
 
-def informative_rows(table: Table) -> int:
-    """Those that differ from y's commonest value. If they are few, that value is the median."""
-    y = table.pair.y
-    return int(np.count_nonzero(y != np.partition(y, len(y) // 2)[len(y) // 2]))
-
-
 def can_search(table: Table) -> bool:
-    return (
-        len(table) >= policy.LEAST_ROWS and informative_rows(table) >= policy.LEAST_INFORMATIVE_ROWS
-    )
+    has_events = informative_rows(table) >= policy.LEAST_INFORMATIVE_ROWS
+    return len(table) >= policy.LEAST_ROWS and has_events and table.pair.y.var() > 0
 
 
 def require_columns(table: Table, accept: tuple[tuple[str, ...], ...]) -> None:

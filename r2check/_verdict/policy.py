@@ -13,24 +13,25 @@ LOOKS = {"all rows": 0.9, "without outliers": 0.1}
 STRATA = {"overall": 0.5, "within groups": 0.5}
 # Between the probes. The first three shares are fixed, so that more columns never hide a gross
 # fault. The others divide the rest between those that apply. They move power, never validity.
-FIXED_SHARES = {"calibration": 0.22, "recalibration": 0.03, "wild predictions": 0.02}
+FIXED_SHARES = {"calibration": 0.17, "recalibration": 0.025, "wild predictions": 0.02}
 PROBE_SHARES = {
-    "roughness": 0.06,
-    "additive": 0.06,
-    "polynomial": 0.22,
-    "bends": 0.02,
+    "roughness": 0.075,
+    "additive": 0.05,
+    "all slopes": 0.02,
+    "polynomial": 0.24,
+    "bends": 0.025,
     "curve": 0.06,
-    "range": 0.07,
-    "wave": 0.04,
-    "one level": 0.04,
-    "all levels": 0.045,
+    "range": 0.04,
+    "wave": 0.07,
+    "one level": 0.025,
+    "all levels": 0.04,
     "slopes by level": 0.015,
-    "product": 0.09,
-    "triple product": 0.015,
-    "corner": 0.02,
-    "surface": 0.01,
-    "one cell": 0.005,
-    "all cells": 0.005,
+    "product": 0.07,
+    "triple product": 0.012,
+    "corner": 0.015,
+    "surface": 0.022,
+    "one cell": 0.003,
+    "all cells": 0.003,
 }
 # Of a probe that looks along one feature at a time, the prediction keeps this part.
 PREDICTION_SHARE = 0.2
@@ -145,6 +146,10 @@ TAIL_VALUES, LEAST_ROWS_FOR_TAIL = 6, 30
 
 # Once something is significant, other test functions are measured from this adjusted p-value.
 WORTH_MEASURING = 0.1
+# Where several fit almost equally, prefer a simple function, and a feature to the prediction.
+PER_EXTRA_FEATURE, IF_FITTED, IF_PREDICTION, IF_ROUGH = 0.93, 0.92, 0.9, 0.8
+# A part must remove this share of the squared error.
+LEAST_GAIN = 2e-5
 # The search repeats on what is left while a round removes this share, or while less than this is
 # sure to be missed; up to so many times.
 WORTH_REPEATING, FAINT, MOST_ROUNDS = 0.5, 0.015, 3
@@ -171,3 +176,31 @@ WEAK_PASS = 0.3
 COVERAGE_SLACK = 1.1
 # How `assert_coverage` spends alpha.
 COVERAGE_SHARES = {"all rows": 0.3, "one feature": 0.6, "two features": 0.1}
+
+# --- Naming the cause ----------------------------------------------------------------------------
+
+# A feature is named for a fault along the prediction if the errors, cut off at so many standard
+# deviations, follow it at this level; and if the log of its p-value is this share of the
+# prediction's own. A second one is named from this share of the first's.
+SUSPECT_CUT, SUSPECT_ALPHA, SUSPECT_SHARE, RUNNER_UP = 2.0, 0.1, 0.15, 0.7
+# A tie at one end is a clip if it has this many times the rows of any other prediction, of which
+# there are more than this many, and y lies beyond it by this many standard errors.
+CLIP_TIES, CLIP_VALUES, CLIP_EVIDENCE = 3, 10, 3.0
+# A wrong slope is worth stating if it is this share of what was missed.
+MAIN_CAUSE = 0.4
+# Detail in the predictions that y repeats this strongly was copied from y.
+COPIED_SLOPE, COPIED_CORRELATION, COPIED_R2 = 0.3, 0.6, 0.8
+# A finding after the first must be this share of all that was missed, apart from the bias.
+MINOR, NEGLIGIBLE = 0.1, 0.01
+# A bias is only the echo of a region that holds all of it, give or take this share.
+ECHO = 0.35
+# So that one row does not pass for the worst region, each counts as having this many more.
+DOUBTED_ROWS = 2
+# One row rests the fit on itself if it holds this share of the predictions' variance.
+LEVERAGE = 0.6
+# A trait is worth a note from this many standard errors, and if it is also this large.
+CLEAR, NOTABLE_SKEW, NOTABLE_SPREAD, NOTABLE_SERIAL = 4.0, 0.75, 0.15, 0.2
+# Errors are large from this many times the median one. This share of them must have one level.
+LARGE, LEAST_LARGE, SHARED, RARE_LEVEL = 6.0, 5, 0.35, 0.2
+# Twice the log likelihood ratio at which the swapped order is clearly the better account.
+SWAP_EVIDENCE = 60

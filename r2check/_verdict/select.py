@@ -15,10 +15,6 @@ from r2check._verdict.noise import Residuals, expected_residuals
 from r2check._verdict.probes._base import Form, TestFunction
 from r2check._verdict.score_test import Evidence
 
-# Where several fit almost equally, prefer a simple function, and a feature to the prediction.
-_PER_EXTRA_FEATURE, _IF_FITTED, _IF_PREDICTION, _IF_ROUGH = 0.93, 0.92, 0.9, 0.8
-_LEAST_GAIN = 2e-5
-
 
 @dataclass(frozen=True)
 class Part:
@@ -92,7 +88,7 @@ def forward_selection(
         merit = (preference * (gain - price * variance)).round(5)
         k = int(merit.argmax())
         part = Part(evidence[k], gain.item(k), dof.item(k) * variance.item(k), variance.item(k))
-        if merit[k] <= 0 or part.gain - part.optimism < _LEAST_GAIN * data.n:
+        if merit[k] <= 0 or part.gain - part.optimism < policy.LEAST_GAIN * data.n:
             break
         parts.append(part)
         _sweep(gram, k)
@@ -105,10 +101,10 @@ def _sweep(gram: Array, k: int) -> None:
 
 
 def _preference(data: BinnedData, function: TestFunction) -> float:
-    preference = _PER_EXTRA_FEATURE ** min(max(len(function.features) - 1, 0), 3)
-    preference *= _IF_FITTED if function.dof > 2 else 1
-    preference *= _IF_ROUGH if function.form is Form.ROUGHNESS else 1
-    return preference * (_IF_PREDICTION if data.prediction in function.features else 1)
+    preference = policy.PER_EXTRA_FEATURE ** min(max(len(function.features) - 1, 0), 3)
+    preference *= policy.IF_FITTED if function.dof > 2 else 1
+    preference *= policy.IF_ROUGH if function.form is Form.ROUGHNESS else 1
+    return preference * (policy.IF_PREDICTION if data.prediction in function.features else 1)
 
 
 def explained(residuals: Residuals, parts: Sequence[Part]) -> Array:

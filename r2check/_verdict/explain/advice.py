@@ -10,20 +10,12 @@ import numpy as np
 from r2check._losses import SQUARED_ERROR, Quantile
 from r2check._metrics.moments import Moments
 from r2check._text import plain
-from r2check._verdict import decide
+from r2check._verdict import decide, policy
 from r2check._verdict.decide import Limits, Look
 from r2check._verdict.explain import words
 from r2check._verdict.explain.places import Place
 from r2check._verdict.probes._base import Form
 from r2check._verdict.search import Search
-
-# A tie at one end is a clip if it has this many times the rows of any other prediction, and y
-# lies beyond it by this many standard errors.
-_CLIP_TIES, _CLIP_EVIDENCE = 3, 3.0
-# A wrong slope is worth stating if it is this share of what was missed.
-_MAIN_CAUSE = 0.4
-# Detail in the predictions that y repeats this strongly was copied from y.
-_COPIED_SLOPE, _COPIED_CORRELATION, _COPIED_R2 = 0.3, 0.6, 0.8
 
 
 def causes(look: Look, limits: Limits, m: Moments | None, unit: float) -> Iterator[str]:
@@ -33,12 +25,12 @@ def causes(look: Look, limits: Limits, m: Moments | None, unit: float) -> Iterat
     if isinstance(limits.loss, Quantile) or not m or not m.p.ss:
         return
     slope = m.slope - 1
-    if slope * m.pe > _MAIN_CAUSE * look.share * m.sse and limits.loss == SQUARED_ERROR:
+    if slope * m.pe > policy.MAIN_CAUSE * look.share * m.sse and limits.loss == SQUARED_ERROR:
         yield (
             f"The predictions vary too {'little' if slope > 0 else 'much'}: y moves"
             f" {plain(m.slope)} for each 1 predicted."
         )
-    if look.d2 > _COPIED_R2 and _copies_noise(search, slope):
+    if look.d2 > policy.COPIED_R2 and _copies_noise(search, slope):
         yield (
             "The predictions follow each row's own noise, as a forest does on its training rows:"
             " check held-out ones."
@@ -47,20 +39,19 @@ def causes(look: Look, limits: Limits, m: Moments | None, unit: float) -> Iterat
 
 def _clipping(search: Search, unit: float) -> Iterator[str]:
     pair = search.data.table.pair
-    values, counts = np.unique(pair.pred, return_counts=True)
-    for end, sign in (-1, 1), (0, -1):
-        beyond = sign * (pair.y - pair.pred)[pair.pred == values[end]]
-        if (
-            len(values) > 10
-            and len(np.unique(pair.y)) > 2
-            and counts[end] > _CLIP_TIES * counts[1:-1].max()
-        ):
-            cut = beyond.clip(None, 2 * abs(beyond).mean())
-            if cut.sum() > _CLIP_EVIDENCE * cut.std() * math.sqrt(len(cut)):
-                yield (
-                    f"The predictions are clipped at {plain(values[end] * unit, 4)}:"
-                    f" {words.rows(counts[end])} have just that value."
-                )
+    if not (number := search.data.numbers.get(0)) or search.data.prediction is None:
+        return
+    if number.distinct <= policy.CLIP_VALUES or not (pair.y * (1 - pair.y)).any():
+        return
+    for end, sign in (len(number.values) - 1, 1), (0, -1):
+        beyond = sign * (pair.y - pair.pred)[number.codes == end]
+        cut = beyond.clip(None, 2 * abs(beyond).mean())
+        is_tied = len(cut) > policy.CLIP_TIES * number.counts[1:-1].max()
+        if is_tied and cut.sum() > policy.CLIP_EVIDENCE * cut.std() * math.sqrt(len(cut)):
+            yield (
+                f"The predictions are clipped at {plain(number.values[end] * unit, 4)}:"
+                f" {words.rows(len(cut))} have just that value."
+            )
 
 
 def _copies_noise(search: Search, slope: float) -> bool:
@@ -71,8 +62,8 @@ def _copies_noise(search: Search, slope: float) -> bool:
     for each in search.evidence:
         if each.candidate.function.form is Form.ROUGHNESS and each.p_value < 1e-6 and slope > 0:
             rough = each.candidate.function.values
-            if np.corrcoef(rough, errors)[0, 1] > _COPIED_CORRELATION:
-                return bool(rough @ errors / (rough @ rough) / spread > _COPIED_SLOPE + slope)
+            if np.corrcoef(rough, errors)[0, 1] > policy.COPIED_CORRELATION:
+                return bool(rough @ errors / (rough @ rough) / spread > policy.COPIED_SLOPE + slope)
     return False
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from r2check._binning.data import BinnedData, cell_sums
-from r2check._binning.features import Levels, Ordered
+from r2check._binning.features import Feature, Levels, Ordered
 from r2check._binning.regions import Condition, Region, places_of
 from r2check._binning.thinning import thinned
 from r2check._inputs.arrays import Array
@@ -100,7 +100,7 @@ def picture(
     table: Table,
     loss: Loss,
     unit: float,
-    along: Levels | Ordered | None = None,
+    along: Feature | None = None,
     corrected: Array | None = None,
     residuals: Array | None = None,
 ) -> Picture:

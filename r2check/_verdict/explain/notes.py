@@ -13,20 +13,13 @@ from r2check._inputs.tables import Table
 from r2check._losses import SQUARED_ERROR, Loss, Quantile
 from r2check._metrics.moments import Moments
 from r2check._text import plain
+from r2check._verdict import policy
 from r2check._verdict.decide import Limits
 from r2check._verdict.explain import words
 from r2check._verdict.explain.places import percent
 from r2check._verdict.pipeline import Judgement
 from r2check._verdict.search import Search
 
-# One row rests the fit on itself if it holds this share of the predictions' variance.
-_LEVERAGE = 0.6
-# A trait is worth a note from this many standard errors, and if it is also this large.
-_CLEAR, _NOTABLE_SKEW, _NOTABLE_SPREAD, _NOTABLE_SERIAL = 4.0, 0.75, 0.15, 0.2
-# Errors are large from this many times the median one. This share of them must have one level.
-_LARGE, _LEAST_LARGE, _SHARED, _RARE_LEVEL = 6.0, 5, 0.35, 0.2
-# Twice the log likelihood ratio at which the swapped order is clearly the better account.
-_SWAP_EVIDENCE = 60
 _FEW_GROUPS, _FEW_OUTLIERS, _MANY_ZEROS, _WIDE = 20, 20, 0.2, 40
 
 
@@ -49,7 +42,7 @@ def about_rows(judged: Judgement, loss: Loss) -> Iterator[str]:
         table.weights()
         * ((pred / m.unit * judged.unit - m.p.mean) / (math.sqrt(m.p.ss / m.weight) or 1)) ** 2
     )
-    if len(table) > 4 and m.p.ss and squares.max() > _LEVERAGE * squares.sum():
+    if len(table) > 4 and m.p.ss and squares.max() > policy.LEVERAGE * squares.sum():
         yield (
             "The fit rests on one leverage point: the row predicted at"
             f" {plain(pred[squares.argmax()] * judged.unit, 4)} holds most of the predictions'"
@@ -83,7 +76,9 @@ def _looks_swapped(m: Moments) -> bool:
     if with_y < 1e-14 < 1e-6 < with_pred:
         return True
     n = m.effective_rows
-    return n * (with_pred - with_y) > _SWAP_EVIDENCE and n * (with_y + m.offset_ss / m.sse) < 7
+    return (
+        n * (with_pred - with_y) > policy.SWAP_EVIDENCE and n * (with_y + m.offset_ss / m.sse) < 7
+    )
 
 
 def _better_loss(table: Table) -> Iterator[str]:
@@ -134,14 +129,14 @@ def about_noise(search: Search, loss: Loss) -> Iterator[str]:
     sizes = abs(errors) - abs(errors).mean()
     # Glejser's test: does the size of the errors follow a feature?
     correlations = (data.normal_scores @ sizes.astype(np.float32) / n / (sizes.std() or 1)).round(4)
-    if abs(correlations).max(initial=0) > max(_NOTABLE_SPREAD, _CLEAR / math.sqrt(n)):
+    if abs(correlations).max(initial=0) > max(policy.NOTABLE_SPREAD, policy.CLEAR / math.sqrt(n)):
         j = abs(correlations).argmax()
         yield (
             f"Unequal variance: the errors {'grow' if correlations[j] > 0 else 'shrink'} with"
             f" {data.features[j].name}."
         )
     if abs(skewness := (errors * errors) @ errors / n) > max(
-        _NOTABLE_SKEW, _CLEAR * math.sqrt(6 / n)
+        policy.NOTABLE_SKEW, policy.CLEAR * math.sqrt(6 / n)
     ):
         yield f"The errors are skewed (skewness {skewness:.2g})."
 
@@ -150,8 +145,8 @@ def about_large_errors(search: Search) -> Iterator[str]:
     """Bad rows often come from one batch or one source, even if they err both ways."""
     data, sizes = search.data, abs(search.residuals.values)
     ordinary = np.median(sizes)
-    large = np.flatnonzero(sizes > _LARGE * ordinary)
-    if len(large) < _LEAST_LARGE or not ordinary:
+    large = np.flatnonzero(sizes > policy.LARGE * ordinary)
+    if len(large) < policy.LEAST_LARGE or not ordinary:
         return
     options = []
     for j in data.inputs:
@@ -164,9 +159,9 @@ def about_large_errors(search: Search) -> Iterator[str]:
                 feature.counts[code] / data.n,
             )
             if (
-                len(inside) >= max(_LEAST_LARGE, len(large) / 5)
-                and held > _SHARED
-                and rows < _RARE_LEVEL * held
+                len(inside) >= max(policy.LEAST_LARGE, len(large) / 5)
+                and held > policy.SHARED
+                and rows < policy.RARE_LEVEL * held
             ):
                 options.append((held * math.log(held / rows), j, code, len(inside)))
     if options:
@@ -186,7 +181,9 @@ def about_search(search: Search, columns: int) -> Iterator[str]:
             f"With only {count} groups, little that differs between them can be told from group"
             " noise."
         )
-    if (correlation := dependence.serial_correlation(search.residuals.values)) > _NOTABLE_SERIAL:
+    if (
+        correlation := dependence.serial_correlation(search.residuals.values)
+    ) > policy.NOTABLE_SERIAL:
         yield f"The errors have serial correlation ({correlation:.2f}), which was allowed for."
     if columns > len(data.table.features):
         yield (

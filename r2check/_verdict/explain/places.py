@@ -14,20 +14,13 @@ from r2check._inputs.tables import Table
 from r2check._losses import LogLoss, Loss, Quantile, Tweedie
 from r2check._records import Finding
 from r2check._text import plain
+from r2check._verdict import policy
 from r2check._verdict.explain import words
 from r2check._verdict.noise import expected_residuals
 from r2check._verdict.probes._base import Form, TestFunction
 from r2check._verdict.select import Part, Structure
 
 _MOST_FINDINGS, _MOST_SIDES = 3, 4
-# A finding after the first must be this share of all that was missed, apart from the bias.
-_MINOR, _NEGLIGIBLE = 0.1, 0.01
-# A bias is only the echo of a region that holds all of it, give or take this share.
-_ECHO = 0.35
-# A feature is named for a fault in the prediction if it holds this much as large an error.
-_NEARLY_AS_WELL, _MOST_SUSPECTS = 0.5, 24
-# So that one row does not pass for the worst region, each counts as having this many more.
-_DOUBTED_ROWS = 2
 # From this ratio, an error reads better as "times too high".
 _TIMES_FROM = 1.4
 _FORMS = {
@@ -48,17 +41,13 @@ _FORMS = {
 
 @dataclass(frozen=True)
 class Place:
-    """`features` are those that the region and the chart run along.
-
-    A fault that was found along the prediction may show nearly as well in one feature, at `echo`.
-    """
+    """`features` are those that the region and the chart run along."""
 
     function: TestFunction
     share: float
     p_value: float
     features: tuple[int, ...]
     region: Region
-    echo: Region | None = None
 
 
 @dataclass(frozen=True)
@@ -99,53 +88,45 @@ def places(data: BinnedData, structure: Structure, loss: Loss) -> list[Place]:
         noise = (y - structure.corrected) * np.sqrt(metric)
         reach = 3 * np.quantile(abs(noise), 0.9) or np.inf
         residuals = structure.corrected - pred + noise.clip(-reach, reach) / np.sqrt(metric)
-    bias = groups.pop(frozenset(), [])
-    found = sorted(
-        (_place(data, parts, metric, residuals) for parts in groups.values()),
-        key=lambda place: -place.share,
-    )
-    if bias and found:
-        inside, errors = found[0].region.rows(data.n), metric * residuals
-        if (
-            abs(errors[~inside].sum()) < _ECHO * abs(errors.sum())
-            and 2 * metric[inside].sum() < metric.sum()
-        ):
-            found[0], bias = (
-                replace(found[0], share=found[0].share + sum(part.share for part in bias)),
-                [],
-            )
-        else:
-            centred = residuals - errors.sum() / metric.sum()
-            found = sorted(
-                (_place(data, parts, metric, centred) for parts in groups.values()),
-                key=lambda place: -place.share,
-            )
-    found = [place for place in found if place.share >= _MINOR * sum(each.share for each in found)]
-    found += [_place(data, bias, metric, residuals)] if bias else []
-    first, *others = sorted(found, key=lambda place: -place.share)
-    return [first, *(place for place in others if place.share > _NEGLIGIBLE * first.share)][
-        :_MOST_FINDINGS
+    bias, errors = groups.pop(frozenset(), []), metric * residuals
+    shares = {features: sum(part.share for part in parts) for features, parts in groups.items()}
+    leading = sorted(groups, key=lambda features: -shares[features])[:_MOST_FINDINGS]
+    others = [
+        groups[each]
+        for each in leading
+        if shares[each] >= min(policy.MINOR * sum(shares.values()), shares[leading[0]])
     ]
+    terms, side = np.array([metric, errors]), 0.0
+    found = [_place(data, parts, terms) for parts in others[:1]]
+    if bias and found and _holds_the_bias(found[0].region.rows(data.n), terms):
+        found[0] = replace(found[0], share=found[0].share + sum(part.share for part in bias))
+        others = others[1:]
+    elif bias:  # the other places are then where it is worse than on average
+        found, side = [_place(data, bias, terms)], np.sign(errors.sum())
+        terms[1] -= metric * errors.sum() / metric.sum()
+    else:
+        others = others[1:]
+    found += [_place(data, parts, terms, side) for parts in others]
+    first, *rest = sorted(found, key=lambda place: -place.share)[:_MOST_FINDINGS]
+    return [first, *(place for place in rest if place.share > policy.NEGLIGIBLE * first.share)]
 
 
-def _place(data: BinnedData, parts: list[Part], metric: Array, residuals: Array) -> Place:
-    function = parts[0].evidence.candidate.function
+def _holds_the_bias(inside: Array, terms: Array) -> bool:
+    (weight, error), (all_weight, all_error) = terms @ inside, terms.sum(axis=1)
+    return bool(abs(all_error - error) < policy.ECHO * abs(all_error) and 2 * weight < all_weight)
+
+
+def _place(data: BinnedData, parts: list[Part], terms: Array, side: float = 0.0) -> Place:
+    """`terms` are the weights and the weighted errors. `side` is any sign that those must have."""
+    function, doubt = parts[0].evidence.candidate.function, policy.DOUBTED_ROWS * terms[0].mean()
     features = function.features[: 1 if function.form is Form.DIFFUSE else _MOST_SIDES]
-    region, echo, sums = Region(()), None, np.array([metric, metric * residuals])
-    if features:
-        doubt = _DOUBTED_ROWS * metric.mean()
-        region, held, _ = best_region(data, features, sums, partial(held_error, doubt=doubt))
-        if features == (data.prediction,):
-            echo = _echo(data, sums, _NEARLY_AS_WELL * held)
+
+    def merit(sums: Array) -> Array:
+        return np.asarray(held_error(sums, doubt) * (sums[1] * side >= 0))
+
+    region = best_region(data, features, terms, merit)[0] if features else Region(())
     p_value = min(part.evidence.p_value for part in parts)
-    return Place(function, sum(part.share for part in parts), p_value, features, region, echo)
-
-
-def _echo(data: BinnedData, sums: Array, least: float) -> Region | None:
-    suspects = data.leading(data.inputs, _MOST_SUSPECTS)
-    found = [best_region(data, (j,), sums, held_error) for j in suspects]
-    region, held, _ = max(found, key=lambda each: each[1], default=(None, 0.0, 0))
-    return region if held > least else None
+    return Place(function, sum(part.share for part in parts), p_value, features, region)
 
 
 def held_error(sums: Array, doubt: float = 0.0) -> Array:
@@ -189,9 +170,6 @@ def findings(
             f"({words.rows(total.rows)}), {how_far_off(total, loss, is_positive)}."
         )
         names = tuple(dict.fromkeys(map(data.column_name, place.function.features)))
-        if place.echo and place.echo.conditions:
-            message += f" Among the features, it shows most where {words.where(place.echo)}."
-            names += (data.table.columns()[place.echo.conditions[0].feature.position].name,)
         results.append(
             Finding(
                 "structure",

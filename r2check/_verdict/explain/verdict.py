@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from r2check._binning.features import Levels, Ordered
 from r2check._inputs.pairs import Pair
 from r2check._inputs.sources import InMemory, Source, add
 from r2check._inputs.tables import PREDICTION, Table
@@ -19,7 +18,9 @@ from r2check._text import plain
 from r2check._verdict import decide, policy
 from r2check._verdict.decide import Limits, Look
 from r2check._verdict.explain import advice, charts, notes, places, words
-from r2check._verdict.pipeline import Judgement, informative_rows
+from r2check._verdict.explain.suspects import with_suspects
+from r2check._verdict.outliers import informative_rows
+from r2check._verdict.pipeline import Judgement
 
 # An exact fit on this many rows is too good to be true of measured data.
 _ROWS_FOR_LEAKAGE = 100
@@ -116,6 +117,8 @@ def _searched(judged: Judgement, rows: Source[Table], limits: Limits, r2: Interv
         share = max(share, look.wild.share)
     reachable, is_weak = 1 - (1 - share) * min(1 - look.d2, 1e300), detectable > policy.WEAK_PASS
     if account.findings:
+        top = with_suspects(account.findings[0], look.search.data, limits.loss)
+        account = replace(account, findings=(top, *account.findings[1:]))
         summary = _what_was_missed(look, share, reachable, limits, look is not first)
     else:
         account += _inconclusive(first, limits) + Account(
@@ -163,7 +166,7 @@ def _structure(judged: Judgement, look: Look, rows: Source[Table], limits: Limit
         data.table,
         loss,
         judged.unit,
-        along if isinstance(along, Levels | Ordered) else None,
+        along,
         structure.corrected,
     )
     if not decide.is_material(look, limits):

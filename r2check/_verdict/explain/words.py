@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from r2check._binning.features import BinnedFeature, Levels, Ordered
+from r2check._binning.features import Feature, Levels, Ordered
 from r2check._binning.regions import Condition, Region
 from r2check._losses import SQUARED_ERROR, Loss, Quantile
 from r2check._text import plain
@@ -37,10 +37,10 @@ def value(number: Ordered, code: int) -> str:
     )
 
 
-def label(feature: BinnedFeature, code: int) -> str:
+def label(feature: Feature, code: int) -> str:
     if isinstance(feature, Ordered):
         return value(feature, code) if code < len(feature.values) else "missing"
-    return feature.labels[code] if isinstance(feature, Levels) else ""
+    return feature.labels[code]
 
 
 def choice(condition: Condition) -> str:

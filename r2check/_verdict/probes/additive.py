@@ -13,7 +13,7 @@ _LEAST_ROWS, _MOST_FEATURES, _MOST_LEVELS, _ROWS_PER_LEVEL = 30, 48, 25, 4
 # With more rows, each feature's own test has power to spare.
 _MOST_ROWS = 50_000
 # The ridge penalty is this many rows, and this share of them.
-_PENALTY = 100, 0.3
+_PENALTY, _PENALTY_OF_SLOPES = (100, 0.3), 0.02
 _MOST_NAMED, _NAMED_FROM = 3, 0.3
 
 
@@ -29,13 +29,11 @@ def propose(scores: Scores) -> dict[str, Leads]:
         np.vstack([*blocks.values(), level]), scores, _PENALTY[0] + _PENALTY[1] * data.n
     )
 
-    def additive(_: int) -> TestFunction:
-        sizes = np.bincount(owner, ridge.coef[:-1] ** 2).round(12)
-        order = np.argsort(-sizes, kind="stable")[:_MOST_NAMED]
-        named = order[sizes[order] >= _NAMED_FROM * sizes.max()]
-        return ridge.function(Form.DIFFUSE, tuple(named.tolist()), scores)
-
-    found = {"additive": Leads(np.array([ridge.gain]), ridge.dof, 1.0, additive)}
+    found = {"additive": _leads(ridge, owner, scores)}
+    if len(lines := [j for j in inputs if j in data.scored and j not in scores.fitted]) > 1:
+        # Hardly shrunken, so that it also sees the difference between correlated features.
+        slopes = Ridge.of(data.normal_scores[lines], scores, _PENALTY_OF_SLOPES * data.n)
+        found["all slopes"] = _leads(slopes, np.array(lines), scores)
     if data.prediction is not None and (rough := _roughness(scores, ridge.basis[:-1])).size:
         found["roughness"] = Leads(
             scores.gains_of(rough),
@@ -44,6 +42,18 @@ def propose(scores: Scores) -> dict[str, Leads]:
             lambda k: TestFunction(Form.ROUGHNESS, (0,), rough[k]),
         )
     return found
+
+
+def _leads(ridge: Ridge, owner: Array, scores: Scores) -> Leads:
+    """`owner` holds the feature of each coefficient that has one."""
+
+    def build(_: int) -> TestFunction:
+        sizes = np.bincount(owner, ridge.coef[: len(owner)] ** 2).round(12)
+        order = np.argsort(-sizes, kind="stable")[:_MOST_NAMED]
+        named = order[sizes[order] >= _NAMED_FROM * sizes.max()]
+        return ridge.function(Form.DIFFUSE, tuple(named.tolist()), scores)
+
+    return Leads(np.array([ridge.gain]), ridge.dof, 1.0, build)
 
 
 def _basis(scores: Scores, j: int) -> Array:
