@@ -33,10 +33,14 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Events:
-    """Under the model, each residual rises by `jump` with this `chance`."""
+    """Under the model, each residual rises by `jump` with this `chance`.
+
+    `doubt` is the chance that the rows are counts of which only 0s and 1s have shown up.
+    """
 
     chance: Array
     jump: Array
+    doubt: float
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Residuals:
 
     `values` are multiplied by `mass`, the part of the weights that no test may leave out. `least`
     is the lowest variance that each can have. A row that ties with its quantile may lie anywhere
-    in `tie_range`.
+    in `tie_range`. If outliers were left out, they are `trimmed`.
     """
 
     values: Array
@@ -56,6 +60,7 @@ class Residuals:
     tie_range: tuple[Array, Array] | None
     events: Events | None
     fitted: Fitted
+    trimmed: bool
 
     @cached_property
     def kurtosis(self) -> float:
@@ -91,7 +96,7 @@ def fitted_directions(data: BinnedData, loss: Loss) -> Fitted:
     )
 
 
-def standardised(data: BinnedData, loss: Loss, fitted: Fitted) -> Residuals:
+def standardised(data: BinnedData, loss: Loss, fitted: Fitted, trimmed: bool = False) -> Residuals:
     table = data.table
     y, pred, weight = table.pair.y, table.pair.pred, table.weights()
     raw = expected_residuals(loss, y, pred, weight)
@@ -99,8 +104,8 @@ def standardised(data: BinnedData, loss: Loss, fitted: Fitted) -> Residuals:
     variance = LogLoss().variance(pred) if is_binary else loss.variance(pred)
     scale = np.sqrt(variance + policy.LEAST_VARIANCE * variance.mean())
     design, mass = _split_weights(data, raw / scale)
-    has_events, least = is_binary or isinstance(loss, Quantile), policy.LEAST_CHANCE * y.var()
-    if not has_events and data.n >= policy.LEAST_ROWS_FOR_SCALE:
+    has_events = is_binary or isinstance(loss, Quantile)
+    if not has_events:
         # In a sample, a test's noise is that of the terms as they are weighted up.
         sampled = 1.0 if table.inclusion is None else table.inclusion
         terms, kept = raw * design / scale / sampled, mass * sampled
@@ -109,9 +114,6 @@ def standardised(data: BinnedData, loss: Loss, fitted: Fitted) -> Residuals:
     unit = np.sqrt(np.mean(np.square(raw * factor)))
     factor, scale = factor / (unit or 1.0), scale * (unit or 1.0)
     low, high = loss.residuals(y, pred)
-    chance = (
-        np.full(data.n, 1 - loss.q) if isinstance(loss, Quantile) else pred.clip(least, 1 - least)
-    )
     return Residuals(
         raw * factor,
         design,
@@ -119,9 +121,18 @@ def standardised(data: BinnedData, loss: Loss, fitted: Fitted) -> Residuals:
         mass,
         _least_variance(loss, y, pred, mass) * factor**2,
         None if low is high or np.array_equal(low, high) else (low * factor, high * factor),
-        Events(chance, factor) if has_events and not np.ptp(mass) else None,
+        _events(loss, y, pred, factor) if has_events and not (trimmed or np.ptp(mass)) else None,
         replace(fitted, directions=fitted.directions * (design / scale)),
+        trimmed,
     )
+
+
+def _events(loss: Loss, y: Array, pred: Array, jump: Array) -> Events | None:
+    if isinstance(loss, Quantile):
+        return Events(np.full(len(y), 1 - loss.q), jump, 0.0)
+    least = policy.LEAST_CHANCE * y.var()
+    doubt = 0.0 if isinstance(loss, LogLoss) else policy.COUNT_IS_ONE ** y.sum()
+    return Events(pred.clip(least, 1 - least), jump, doubt) if pred.max() <= 1 else None
 
 
 def _split_weights(data: BinnedData, residuals: Array) -> tuple[Array, Array]:

@@ -69,7 +69,7 @@ def judge(rows: Source[Table], limits: Limits) -> Judgement:
 
     def look(data: BinnedData, fitted: Fitted, d2: float, level: float) -> Look:
         known = tuple(each.positions for each in accepted)
-        searched = search(data, loss, fitted, limits.alpha, level, known)
+        searched = search(data, loss, fitted, limits.alpha, level, known, data.n < len(table))
         return Look(searched, wild_predictions(data.table, loss), d2, level)
 
     d2 = 1 - (1 - summary.d2) * max(1 - sum(each.share for each in accepted), 1e-9)

@@ -48,13 +48,11 @@ ORTHOGONAL = 1e-7
 
 # --- The model of the noise ----------------------------------------------------------------------
 
-# With fewer rows, a fitted scale is mostly noise.
-LEAST_ROWS_FOR_SCALE = 40
 # The scale is fitted to log(|r| + this share of the mean |r|), so that no row is trusted without
 # limit. That flattens the fit, which the power undoes.
-QUIET, SCALE_POWER = 0.2, 1.2
+QUIET, SCALE_POWER = 0.1, 1.15
 # The log of the prior odds against a scale that varies.
-SCALE_DOUBT = 2.0
+SCALE_DOUBT = 1.0
 # A curve in the prediction is plain from this score statistic, which noise reaches once in 1,000.
 PLAIN_CURVE = 18.0
 # Before the data are seen, a feature changes the log of the scale by about this much; and so do
@@ -64,6 +62,9 @@ FEATURE_EFFECT, PREDICTION_EFFECTS = 0.06, (0.4, 0.1, 0.4)
 LEAST_VARIANCE = 0.1
 # No event counts as less likely than this share of the variance of a 0/1 target.
 LEAST_CHANCE = 0.02
+# A count that is not 0 is 1 this often, so a few 1s do not prove that a target is only 0 or 1.
+# Such counts may have this many times the variance of events.
+COUNT_IS_ONE, COUNT_DISPERSION = 0.6, 2.5
 # Weights that correlate with the residuals by this many standard errors follow the outcome.
 WEIGHTS_FOLLOW_OUTCOME = 2.5
 # Weights count as precisions unless the log likelihood of importances is this much higher.
@@ -87,20 +88,23 @@ LEAST_SPARE = 0.3
 # each with this part of the last one's prior.
 LOUDER_BY, LOUDER_DECAY = (0.7, 2, 6, 18, 54, 200, 2000), 0.7
 # Or one influential row may be, by these ratios, with this prior for a row of leverage 1.
-ONE_LOUDER_BY, ONE_LOUDER_PRIOR = (30.0, 1e3, 1e5), 3.0
+ONE_LOUDER_BY, ONE_LOUDER_PRIOR = (30.0, 1e3, 1e5), 12.0
 # The prior odds of any of that, against equal noise: a floor, plus (so many rows / n)², since few
 # rows cannot show it. They rise as this power of the test function's kurtosis, since far and rare
 # rows are more often loud.
-LOUDER_ODDS, FEW_ROWS, KURTOSIS_POWER = 0.0005, 4.5, 1.5
+LOUDER_ODDS, FEW_ROWS, KURTOSIS_POWER = 0.0002, 4.5, 1.5
+# No variance is below the sandwich's by more than this many of its standard errors.
+SANDWICH_SLACK = 1.0
 # The skewness assumed of noise whose long tail has not shown up; and for a test of the bias, the
-# most fragile of all, that and this much more over n. What has shown up counts up to the last.
-ASSUMED_SKEW, ASSUMED_SKEW_OF_BIAS, MOST_SKEW = 0.8, (1.2, 10), 3.0
+# most fragile of all, that and this much more over n. What has shown up counts up to the last,
+# which is also assumed once outliers are left out.
+ASSUMED_SKEW, ASSUMED_SKEW_OF_BIAS, MOST_SKEW = 0.8, (1.2, 25), 3.0
 # The prior chance that a test function rests on rows with a hidden tail of their own.
-HIDDEN_TAIL_CHANCE = 0.2
+HIDDEN_TAIL_CHANCE = 0.1
 # Errors that support a finding are also tried cut off at this multiple of their mean, which can
 # only lower the statistic. That second try counts as this many tests, and is not needed once the
 # search's p-value is below the last.
-SUPPORT_CUT, CUT_PENALTY, SETTLED = 1.5, 6.0, 1e-12
+SUPPORT_CUT, CUT_PENALTY, SETTLED = 2.2, 3.0, 1e-12
 # Residuals with a kurtosis under this are nearly ± one size. A function that matches their signs
 # fits almost exactly, and yet is no more surprising than that run of coin tosses.
 TWO_VALUED = 1.3

@@ -151,18 +151,16 @@ class _Test:
         # HC2 (MacKinnon and White, 1985), and never below what a discrete outcome allows.
         least = squares @ residuals.least + _TINY
         sandwich = np.maximum(np.vecdot(squares, errors / free), least)
+        skewness = self._skewness(e, squares, errors, residuals.trimmed)
+        chance = np.where(self.is_centred, policy.HIDDEN_TAIL_CHANCE, 1)
         if residuals.events:
             p, averaged = self._of_events(b, residuals.events)
         else:
             p, averaged = self._of_any_noise(b, e, free, sandwich, least)
-        skewness = self._skewness(e, squares, errors)
-        chance = np.where(self.is_centred, policy.HIDDEN_TAIL_CHANCE, 1)
-        if not residuals.events:
             p = np.maximum(p, chance * self._skewed(b, sandwich, skewness))
         if not residuals.events and residuals.kurtosis < policy.TWO_VALUED:
-            p = np.maximum(
-                p, self.is_centred * chdtrc(self.dof, self._t2(b, np.vecdot(r, r) / n + _TINY))
-            )
+            tosses = chdtrc(self.dof, self._t2(b, np.vecdot(r, r) / n + _TINY))
+            p = np.maximum(p, self.is_centred * tosses)
         variance = Variance(averaged, self.spare.astype(float), skewness)
         if not dependence.clusterings:
             return b, variance, p, p.copy()
@@ -202,7 +200,11 @@ class _Test:
             slope = np.maximum(np.vecdot(jumps, tilted) - mean, _TINY)
             curvature = np.maximum(np.vecdot(squares, tilted * (1 - tilted)), _TINY)
             t = (t - np.log(slope / (b + _TINY)) * slope / curvature).clip(t / 4, 4 * t)
-        return chdtrc(self.dof, self.discount * deviance), variance
+        as_events, as_counts = (
+            chdtrc(self.dof, self.discount * deviance / dispersion)
+            for dispersion in (1, policy.COUNT_DISPERSION)
+        )
+        return (1 - events.doubt) * as_events + events.doubt * as_counts, variance
 
     def _t2(self, b: Array, variance: Array) -> Array:
         return np.asarray(self.discount * b * b / variance)
@@ -230,8 +232,11 @@ class _Test:
         misfit = spread + self.spare[:, None] * np.log(noise)
         posterior = prior * np.exp((misfit.min(axis=1)[:, None] - misfit) / 2)
         posterior /= posterior.sum(axis=1)[:, None]
-        # The sandwich, less one standard error, guards against what the models leave out.
-        floor = np.maximum(sandwich[:, None] * np.exp(-np.sqrt(2 * typical)), least[:, None])
+        # The sandwich, less its own error, guards against what the models leave out.
+        floor = np.maximum(
+            sandwich[:, None] * np.exp(-policy.SANDWICH_SLACK * np.sqrt(2 * typical)),
+            least[:, None],
+        )
         variance = np.maximum(noise * of_b, floor)
         ratio = (self.discount / self.dof)[:, None] * np.maximum(statistic, 0) ** 2 / variance
         p = np.vecdot(posterior, fdtrc(self.dof[:, None], self.spare[:, None], ratio))
@@ -280,7 +285,7 @@ class _Test:
             b[:, None] - pull * u * own, 1 + pull * u**2, left, np.log1p(extra * room), prior
         )
 
-    def _skewness(self, e: Array, squares: Array, errors: Array) -> Array:
+    def _skewness(self, e: Array, squares: Array, errors: Array, trimmed: bool) -> Array:
         """How skewed b may be against its own sign: as seen, and as a hidden tail would make it."""
         u, n = self.u, self.u.shape[1]
         terms, cubes = squares * errors, np.vecdot(squares, u)
@@ -289,7 +294,7 @@ class _Test:
         seen = np.maximum(-local, -cubes * noise.clip(-policy.MOST_SKEW, policy.MOST_SKEW))
         of_bias, over_n = policy.ASSUMED_SKEW_OF_BIAS
         assumed = np.where(self.is_centred, policy.ASSUMED_SKEW, of_bias + over_n / n)
-        return np.asarray(seen.clip(0) + assumed * abs(cubes))
+        return np.asarray(seen.clip(0) + assumed.clip(trimmed * policy.MOST_SKEW) * abs(cubes))
 
     def _skewed(self, b: Array, variance: Array, skewness: Array) -> Array:
         """Skewed noise whose long tail has not shown up gives a large mean and a small variance

@@ -35,9 +35,10 @@ def search(
     alpha: float,
     level: float = 1.0,
     accepted: tuple[frozenset[int], ...] = (),
+    trimmed: bool = False,
 ) -> Search:
-    """`level` is this search's share of alpha."""
-    residuals, dependence = standardised(data, loss, fitted), Dependence.of(data.table)
+    """`level` is this search's share of alpha. Rows are `trimmed` if outliers were left out."""
+    residuals, dependence = standardised(data, loss, fitted, trimmed), Dependence.of(data.table)
     strata = [(Nuisance.of(residuals.design, residuals.fitted), 1.0)]
     if dependence.few:
         within = Nuisance.of(residuals.design, residuals.fitted, dependence.few)
