@@ -70,8 +70,19 @@ def ar1_known_mean(rng, n):
 
 
 @_add(RIGHT)
+def wandering_level_known_mean(rng, n):
+    pred = 3 * rng.normal(size=n)
+    return pred + _ar(rng, n, 0.85) + rng.normal(size=n), pred, None, {"time": np.arange(n)}
+
+
+@_add(RIGHT)
 def moving_average(rng, n):
     return _serial(rng, n, np.convolve(rng.normal(size=n + 6), np.ones(7), "valid"))
+
+
+@_add(RIGHT)
+def noise_with_a_cycle(rng, n):
+    return _serial(rng, n, lfilter([1], [1, -1.3, 0.7], rng.normal(size=n + 50))[50:])
 
 
 @_add(RIGHT)

@@ -7,12 +7,13 @@ it leaves. Rows at one moment of time are a cluster too.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc
 
 from r2check._binning.features import ordered
 from r2check._inputs.arrays import Array
 from r2check._inputs.tables import Table
 from r2check._verdict import policy
+from r2check._verdict.nuisance import Nuisance
+from r2check._verdict.serial import serial_p_values
 
 # More moments than this are joined with their neighbours.
 _MOST_MOMENTS = 4096
@@ -132,34 +133,22 @@ class Dependence:
             df = np.minimum(df, _satterthwaite(value, excess, stretches))
         return Variance(value, df, skewness)
 
-    def beyond_autoregression(
-        self, design: Array, u: Array, whole: Array, b: Array, dof: Array
+    def beyond_memory(
+        self, nuisance: Nuisance, u: Array, r: Array, dof: Array, is_centred: Array
     ) -> Array:
-        """The p-value of "autoregression and the test function" against autoregression alone.
-
-        A function picked from serial noise takes the noise's memory with it, so the variance that
-        is measured beside it is too small. This likelihood ratio lets the noise keep that memory.
-        `whole` holds the residuals with the test function still in them.
-        """
-        if self.moments is None:
-            return np.zeros(len(b))
-        sums = ClusterSums.of(self.moments, design, u, whole)
-        shapes, alone = (each / np.sqrt(sums.weight) for each in (sums.exposure, sums.error))
-        length = shapes.shape[1]
-        lags = min(max(length // policy.MOMENTS_PER_LAG, 1), policy.MOST_LAGS)
-        # A function that varies within moments does not show in their means.
-        between = (shapes * shapes).sum(axis=1) > 0.5
-        if length <= lags + 3 or not between.any():
-            return np.zeros(len(b))
-        without = alone - b[:, None] * shapes
-        own, beside = _innovations(alone, lags), _innovations(without, lags)
-        order = (length * np.log(beside) + policy.LAG_PENALTY * np.arange(lags)).argmin(axis=1)
-        ratio = (own / beside)[np.arange(len(b)), order]
-        memory = np.sqrt((1 - own[:, 0] / ((alone**2)[:, lags:].sum(axis=1) + 1e-100)).clip(0))
-        turns = np.linalg.norm(np.diff(shapes), axis=1) / (np.linalg.norm(shapes, axis=1) + 1e-100)
-        slowness = policy.SLOW_CYCLES / np.maximum(turns * length / (2 * np.pi), policy.SLOW_CYCLES)
-        rows = (length - lags - order - 3) / (1 + policy.BARTLETT * memory**2 * slowness)
-        return np.asarray(between * chdtrc(dof, (rows * np.log(ratio.clip(1))).clip(0)))
+        """Each test function's p-value against serial noise alone. It is still in `r`."""
+        if (moments := self.moments) is None:
+            return np.zeros(len(u))
+        root = np.sqrt(np.bincount(moments, nuisance.design**2))
+        shapes, errors, fitted = (
+            np.array([np.bincount(moments, row * nuisance.design) for row in rows]) / root
+            for rows in (u, r, [nuisance.constant, *nuisance.basis])
+        )
+        p, is_seen = np.zeros(len(u)), np.vecdot(fitted, fitted) > 1e-6
+        for centred in set(is_centred.tolist()):
+            rows, used = is_centred == centred, is_seen & (np.arange(len(fitted)) + centred > 0)
+            p[rows] = serial_p_values(shapes[rows], errors[rows], fitted[used], dof[rows])
+        return p
 
 
 def _satterthwaite(total: Array, part: Array, df: Array) -> Array:
@@ -223,14 +212,3 @@ def _geometric_decay(correlation: Array) -> tuple[float, float]:
             decay = max(decay, min(implied, 1 - 1 / (policy.MEMORY_REACH * lag)))
         lag *= 2
     return first, min(decay, most)
-
-
-def _innovations(series: Array, lags: int) -> Array:
-    """What an autoregression of each order from 1 to `lags` leaves of each series."""
-    windows = np.lib.stride_tricks.sliding_window_view(series, lags + 1, axis=1)[:, :, ::-1]
-    gram = windows.transpose(0, 2, 1) @ windows
-    gram += np.eye(lags + 1) * (1e-12 * gram[:, :1, :1] + 1e-100)
-    last = np.roll(np.arange(lags + 1), -1)
-    factor = np.linalg.cholesky(gram[:, last][:, :, last])[:, -1]
-    left: Array = (factor[:, ::-1] ** 2).cumsum(axis=1)[:, -2::-1]
-    return left

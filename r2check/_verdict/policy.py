@@ -22,6 +22,7 @@ PROBE_SHARES = {
     "bends": 0.025,
     "curve": 0.06,
     "range": 0.04,
+    "drift": 0.25,
     "wave": 0.07,
     "one level": 0.025,
     "all levels": 0.04,
@@ -122,11 +123,16 @@ CAUTION = 1.5
 LONG_MEMORY = 1.5
 # Memory is taken to last at most this many times the longest lag at which it shows.
 MEMORY_REACH = 4
-# An autoregression's order is chosen by this penalty a lag, within these limits.
-LAG_PENALTY, MOST_LAGS, MOMENTS_PER_LAG = 2.0, 10, 10
-# Its likelihood ratio runs high by about this much times the squared autocorrelation, for a
-# function that goes up and down at most so many times. For a faster one it does so less.
-BARTLETT, SLOW_CYCLES = 2.0, 3.0
+# The prior of each family of spectra for serial noise: AR(1), AR(1) under white noise, the moving
+# average of a forecast many steps ahead, and AR(2).
+SPECTRA = {"plain": 0.7, "under white noise": 0.15, "overlapping": 0.1, "cyclic": 0.05}
+# Each AR(1) remembers this much longer than the last. White noise has these ratios to its variance.
+MEMORY_STEP, WHITE_NOISE = 1.35, (0.3, 1.0)
+# Under white noise, a memory of more than this share of the series is drift.
+LONGEST_HIDDEN = 0.05
+HORIZONS = 2, 3, 4, 5, 6, 7, 9, 12, 14, 18, 24, 28
+# A cycle in the noise has roots of these sizes, and turns by at least this angle a moment.
+CYCLE_ROOTS, SLOWEST_CYCLE = (0.65, 0.8, 0.88, 0.94), 0.2
 
 # --- Outliers and wild predictions ---------------------------------------------------------------
 

@@ -174,7 +174,7 @@ class _Test:
             fdtrc(self.dof, variance.df, self._t2(b, variance.value) / self.dof),
             self._skewed(b, variance.value, variance.skewness)
             * np.where(variance.skewness > skewness, 1, chance),
-            dependence.beyond_autoregression(residuals.design, u, r, b, self.dof),
+            dependence.beyond_memory(nuisance, u, r, self.dof, self.is_centred),
         ]
         return b, variance, p, np.max(tests, axis=0)
 

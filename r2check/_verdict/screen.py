@@ -18,8 +18,6 @@ from r2check._verdict.probes._base import Leads, Scores, TestFunction
 _MOST, _MOST_OF_A_PROBE, _MOST_RANKED = 10, 3, 1000
 # Dependent noise looks like structure to the screen, so more are tested; and more can be afforded.
 _MORE_IF_DEPENDENT = 3
-# The best lead is always tested, so that a pass can name it, unless it has no level at all.
-_HOPELESS = 50
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,8 @@ def screen(
     most, counts = _MORE_IF_DEPENDENT if is_dependent else 1, Counter[str]()
     candidates: list[Candidate] = []
     for merit, name, place, part in _ranked(found, data.n, spare, level):
-        if merit < (-np.log(policy.WORTH_TESTING) if candidates else -_HOPELESS):
+        # The best lead is always tested, so that a pass can name it.
+        if candidates and merit < -np.log(policy.WORTH_TESTING):
             break
         is_flexible = name not in policy.FIXED_SHARES
         if counts[name] < most * _MOST_OF_A_PROBE and counts[""] * is_flexible < most * _MOST:
@@ -73,11 +72,12 @@ def _ranked(
         leads = found[name]
         own = table[:, start:stop].reshape(3, *leads.gain.shape)
         own[0], own[1], own[2] = leads.gain, leads.dof, level * shares[name] * leads.prior
-    (kept,) = ((table[0] > table[1]) & (table[1] <= (1 - policy.LEAST_SPARE) * spare)).nonzero()
+    gain, dof, levels = table
+    (kept,) = ((gain > dof) & (dof <= (1 - policy.LEAST_SPARE) * spare) & (levels > 0)).nonzero()
     gain, dof, levels = table[:, kept]
     # The likelihood ratio, which on few rows is much more than the score statistic.
     deviance = -np.maximum(spare - dof / 2, 1) * np.log(np.maximum(1 - gain / n, 1e-12))
-    merit = (np.log(levels + 1e-300) - log_tail(deviance, dof)).round(3)
+    merit = (np.log(levels) - log_tail(deviance, dof)).round(3)
     order = np.argsort(-merit, kind="stable")[:_MOST_RANKED]
     probe = ends.searchsorted(kept[order], "right") - 1
     places = (kept[order] - ends[probe]).tolist()

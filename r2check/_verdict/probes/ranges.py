@@ -30,9 +30,15 @@ def propose(scores: Scores) -> dict[str, Leads]:
         gains, np.where(is_step, _STEPS / is_step.sum(), (1 - _STEPS) / (~is_step).sum())
     )
 
-    def window(row: int) -> TestFunction:
-        cell, k = data.cell_of_rows(features[row]), best[row]
-        form = Form.STEP if is_step[k] else Form.OFFSET
+    def window(row: int, k: int) -> TestFunction:
+        cell, form = data.cell_of_rows(features[row]), Form.STEP if is_step[k] else Form.OFFSET
         return TestFunction(form, (features[row],), 1.0 * ((starts[k] <= cell) & (cell < stops[k])))
 
-    return {"range": Leads(top, 1, prior * scores.priors(features), window)}
+    found = {"range": Leads(top, 1, prior * scores.priors(features), lambda k: window(k, best[k]))}
+    # Time comes last. A shift or a trend in it is a likely fault.
+    if (time := data.numbers[features[-1]]).position > len(data.table.features):
+        (shift,), gain, chance = best_of(gains[-1:] * is_step, is_step / is_step.sum())
+        drifts = window(-1, shift), TestFunction(Form.SLOPE, (features[-1],), time.z)
+        gain, chance = np.append(gain, scores.gains_of(time.z)), np.append(chance, 1) / 2
+        found["drift"] = Leads(gain, 1, chance, drifts.__getitem__)
+    return found
