@@ -1,6 +1,9 @@
 """Bugs caught, false failures and cost of the laws, beside scikit-learn's `check_estimator`.
 
 python -m benchmarks.laws [zoo] [solvers] [mutants] [correct] [cost] [peer] [scikit-learn]
+                         [libraries]
+
+The last part needs glum and XGBoost.
 """
 
 import ast
@@ -154,6 +157,45 @@ def scikit_learn():
     print(f"{found.count('pass')} regressors pass as 'any', and these fail:", *failures, sep="\n  ")
 
 
+def _of_other_libraries():
+    import lightgbm
+    import xgboost
+    from glum import GeneralizedLinearRegressor as Glum
+    from glum import GeneralizedLinearRegressorCV as GlumCV
+
+    trees = {"n_estimators": 20, "n_jobs": 1}
+    return {
+        **{
+            f"statsmodels {c.__name__}": (c, {}) for c in (sm.OLS, sm.WLS, sm.GLS, sm.GLSAR, sm.GLM)
+        },
+        "statsmodels RecursiveLS": (sm.RecursiveLS, {}),
+        "statsmodels GLM, Poisson": (sm.GLM, {"kind": "glm", "loss": "poisson"}),
+        "statsmodels GLM, gamma": (sm.GLM, {"kind": "glm", "loss": "gamma"}),
+        "statsmodels Poisson": (sm.Poisson, {"kind": "glm", "loss": "poisson"}),
+        "statsmodels Logit": (sm.Logit, {"kind": "glm", "loss": "log_loss"}),
+        "statsmodels QuantReg": (sm.QuantReg, {"kind": "quantile"}),
+        "statsmodels RLM": (sm.RLM, {"kind": "huber"}),
+        "statsmodels fit_regularized": (
+            lambda X, y: sm.OLS(y, X).fit_regularized(alpha=0.1).params,
+            {"kind": "lasso", "alpha": 0.1},
+        ),
+        "glum, normal": (Glum(alpha=0), {}),
+        "glum, Poisson": (Glum(alpha=0.1, l1_ratio=0, family="poisson"), {"kind": "glm"}),
+        "glum, elastic net": (Glum(alpha=0.1, l1_ratio=0.5), {"kind": "elastic_net"}),
+        "glum, cross-validated": (GlumCV(n_alphas=5, cv=2), {"kind": "any"}),
+        "LightGBM": (lightgbm.LGBMRegressor(verbose=-1, **trees), {"kind": "any"}),
+        "XGBoost": (xgboost.XGBRegressor(**trees), {"kind": "any"}),
+        "XGBoost, forest": (xgboost.XGBRFRegressor(**trees), {"kind": "any"}),
+        "XGBoost, linear": (xgboost.XGBRegressor(booster="gblinear", n_jobs=1), {"kind": "any"}),
+    }
+
+
+def libraries():
+    for name, (subject, options) in _of_other_libraries().items():
+        found = outcome(subject, **options)
+        print(f"{name}: {found.law if isinstance(found, LawViolated) else 'pass'}", flush=True)
+
+
 def _solver_to_mutate(X, y, sample_weight=None):
     X, y = X.astype(float), y.astype(float)
     w = np.ones(len(y)) if sample_weight is None else sample_weight / sample_weight.max()
@@ -258,6 +300,6 @@ if __name__ == "__main__":
     settings.register_profile("benchmark", database=None, phases=[Phase.generate, Phase.shrink])
     settings.load_profile("benchmark")
     parts = {"cost": cost, "zoo": seeded_bugs, "mutants": mutants, "correct": correct, "peer": peer}
-    parts |= {"solvers": solvers, "scikit-learn": scikit_learn}
+    parts |= {"solvers": solvers, "scikit-learn": scikit_learn, "libraries": libraries}
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -33,6 +33,8 @@ def run(world, fault, share, n, seed):
     p, estimate = rivals.residual_prediction(rivals.Design(X, pred), y, pred)
     named = {name for finding in report.findings for name in finding.features}
     text = " ".join(str(report).split())
+    # Under long tails, the true mean can remove far more of these rows' error than is usual.
+    within_reach = max(case["share"], 1 - np.sum((y - case["mean"]) ** 2) / np.sum((y - pred) ** 2))
     return {
         "world": world,
         "fault": fault,
@@ -43,7 +45,7 @@ def run(world, fault, share, n, seed):
         "oracle": rivals.oracle(case["mean"] - pred, y - pred) < 0.001,
         "detectable": case["share"] >= report.detectable_share,
         "named": bool(named & set(case["guilty"])) if case["guilty"] and not report else np.nan,
-        "overstated": report.missed_share > case["share"] + 0.05 if not report else np.nan,
+        "overstated": report.missed_share > within_reach + 0.05 if not report else np.nan,
         "guesses": [guess for guess in GUESSES if guess in text],
     }
 

@@ -5,6 +5,7 @@ python -m benchmarks.speed [PART ...]
 The parts are scores, losses, fit, corners, diagnose, real, models, scaling, startup, page and dask.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,7 @@ import time
 import timeit
 import tracemalloc
 import warnings
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -153,6 +155,10 @@ def losses():
     def covered(X, y, p, w):
         return rc.assert_coverage(y, p - 2, p + 2, level=0.8, sample_weight=w)
 
+    def binomial_test(y, p):
+        inside = int(np.count_nonzero((p - 2 <= y) & (y <= p + 2)))
+        return stats.binomtest(inside, len(y), 0.8, "less").proportion_ci()
+
     table = {
         "poisson": (abs, partial(metrics.d2_tweedie_score, power=1)),
         "gamma": (abs, partial(metrics.d2_tweedie_score, power=2)),
@@ -171,7 +177,7 @@ def losses():
             partial(metrics.d2_log_loss_score, events, chance),
         )
         print(f"d2, log_loss, {n:,} rows: {theirs / mine:.1f}")
-        print(f"assert_coverage: {seconds(partial(covered, None, y, pred, None))[0] * 1e3:.1f} ms")
+        compare("assert_coverage", n, 1, covered, [unweighted(binomial_test)])
 
 
 def statsmodels_fit(X, y, p, w):
@@ -191,14 +197,25 @@ def fit():
 
 
 def corners():
-    X, y, _, _ = problem(2000, 500)
-    for name, (low, high), peer in (
-        ("lsq_linear", (-1, 1), partial(optimize.lsq_linear, X, y, (-1, 1), "bvls")),
-        ("nnls", (0, None), partial(optimize.nnls, X, y)),
-    ):
-        bounds = dict.fromkeys(range(500), (low, high))
-        mine, theirs = seconds(partial(rc.fit, X, y, intercept=False, bounds=bounds), peer)
-        print(f"fit with 500 bounds: {mine:.2f} s, {theirs / mine:.1f} times {name}")
+    rng = np.random.default_rng(0)
+    designs = {
+        "correlated": problem(2000, 500)[:2],
+        "independent": (rng.normal(size=(1800, 500)), rng.normal(size=1800)),
+    }
+    for kind, (X, y) in designs.items():
+        for name, (low, high), peer in (
+            ("lsq_linear", (-0.02, 1), partial(optimize.lsq_linear, X, y, (-0.02, 1), "bvls")),
+            ("nnls", (0, None), partial(optimize.nnls, X, y)),
+        ):
+            bounds = dict.fromkeys(range(500), (low, high))
+            mine, theirs = seconds(partial(rc.fit, X, y, intercept=False, bounds=bounds), peer)
+            print(f"fit with 500 bounds, {kind}: {mine:.2f} s, {theirs / mine:.1f} times {name}")
+    _, y, pred, _ = problem(10_000_000, 1)
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    mine, theirs = seconds(partial(rc.r2, y, pred), partial(metrics.r2_score, y, pred))
+    os.sched_setaffinity(0, cores)
+    print(f"r2 of 1e7 rows on one core: {theirs / mine:.1f} times r2_score")
     X, y, _, _ = problem(40, 8000)
     mine, theirs = seconds(partial(rc.fit, X, y), partial(LinearRegression().fit, X, y))
     memory = peak_megabytes(partial(rc.fit, X, y)) * 1e6 / X.nbytes
@@ -278,6 +295,54 @@ def models():
         print(
             f"pseudo_r2 of {n:,} rows: {mine * 1e3:.2f} ms, {theirs / mine:.1f} times statsmodels"
         )
+        groups = np.arange(n) % 20
+        mixed = sm.MixedLM(y + groups / 9, sm.add_constant(X), groups).fit()
+        print(
+            f"mixed_r2, which has no peer: {seconds(partial(rc.mixed_r2, mixed))[0] * 1e3:.2f} ms"
+        )
+    heading()
+    for n, p in (100, 3), (30_000, 20):
+        for label, (ours, peer) in _ON_A_FIT.items():
+            compare(label, n, p, ours, [peer])
+
+
+def _stderr(X, y, p, w):
+    return rc.fit(X, y, sample_weight=w).stderr
+
+
+def _against(X, y, p, w):
+    return rc.fit(X, y, sample_weight=w, fixed={0: 0}).against(rc.fit(X, y, sample_weight=w))
+
+
+def _f_test(X, y, p, w):
+    return statsmodels_fit(X, y, p, w).compare_f_test(
+        statsmodels_fit(np.asarray(X)[:, 1:], y, p, w)
+    )
+
+
+def _holds(assertion):
+    """These predictions are no least-squares fit, so the time includes the failure's message."""
+
+    def call(X, y, p, w):
+        with suppress(rc.LawViolated):
+            assertion(X, y, p, w)
+
+    return call
+
+
+_ON_A_FIT = {
+    "Fit.stderr": (_stderr, lambda *data: statsmodels_fit(*data).bse),
+    "Fit.against": (_against, _f_test),
+    "assert_decomposes": (_holds(scoring(rc.assert_decomposes)), sums_of_squares),
+    "assert_matches_statsmodels": (
+        _holds(lambda X, y, p, w: rc.assert_matches_statsmodels(X, y, p, sample_weight=w)),
+        lambda X, y, p, w: np.allclose(statsmodels_fit(X, y, p, w).fittedvalues, p),
+    ),
+    "assert_swap_symmetric": (
+        lambda X, y, p, w: rc.assert_swap_symmetric(lambda a, b: rc.fit(a, b).r2, p, y),
+        unweighted(lambda y, p: (stats.linregress(y, p), stats.linregress(p, y))),
+    ),
+}
 
 
 def scaling():
@@ -318,8 +383,23 @@ def startup():
             runs = [(run_pytest(folder), run_pytest(folder, "-p", "no:r2check")) for _ in range(21)]
         ratio = np.median([on / off for on, off in runs])
         print(f"a run of {tests} tests that do not use r2check is {ratio - 1:+.1%} slower")
+    for tests in 500, 5000:
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "test_gate.py")
+            file.write_text(_BASELINES.format(tests, "a"))
+            run_pytest(folder, "--r2check-update")
+            same = run_pytest(folder, "--collect-only")
+            file.write_text(_BASELINES.format(tests, "b"))
+            renamed = run_pytest(folder, "--collect-only")
+        print(f"collecting {tests} renamed baseline ids takes {renamed / same:.2f} times as long")
 
 
+_BASELINES = """
+import pytest
+@pytest.mark.parametrize("k", range({}), ids="{}{{}}".format)
+def test(k, fit_baseline):
+    fit_baseline.check([1, 2, 3, 5], [1, 2, 3, 4])
+"""
 _MANY_FITS = """
 import numpy as np, pytest, r2check
 @pytest.mark.parametrize("k", range(200))

@@ -88,7 +88,7 @@ class BinnedData:
             return [0.0] * len(self.features)
         rank = self.normal_scores[0].astype(float)
         sums = [cell_sums(grid, GRID, rank) for grid in self.grid]
-        counts = [np.bincount(grid, None, GRID) for grid in self.grid]
+        counts = [np.bincount(f.grid_of, f.counts, GRID) for f in self.features]
         return list((np.square(sums) / np.maximum(counts, 1) / self.n).sum(axis=1).round(5))
 
     def column_name(self, j: int) -> str:

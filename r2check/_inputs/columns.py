@@ -156,8 +156,9 @@ def read_groups(value: Any, rows: int) -> Column:
 def _single_column(value: Any, name: str, rows: int) -> Array:
     array = one_column(as_array(value, name), name)
     require_length(array, name, rows)
-    held = str(getattr(value, "dtype", getattr(value, "type", ""))).lower()
-    if array.dtype.kind == "f" and "int" in held and (abs(array) > LARGEST_EXACT_INTEGER).any():
+    held = getattr(value, "dtype", getattr(value, "type", ""))
+    was_whole = array.dtype.kind == "f" and held is not array.dtype and "int" in str(held).lower()
+    if was_whole and (abs(array) > LARGEST_EXACT_INTEGER).any():
         # Gaps turned these whole numbers into floats, which cannot tell them apart.
         return np.array(value.to_pylist() if hasattr(value, "to_pylist") else list(value), object)
     return array

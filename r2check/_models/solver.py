@@ -236,15 +236,14 @@ class _Problem:
 
     def _factor(self) -> tuple[Array, Array | None, float]:
         """The triangle of the design; and if Cholesky made it, its inverse and the inflation."""
-        size = self.design.shape[1] - 1 + self.first
-        factor = np.zeros((min(size, len(self.y) + 1), size))
-        gram = (
-            self.gram[1 - self.first :, 1 - self.first :]
-            if self.gram.ndim == 2 and len(factor) == size
-            else np.empty(0)
-        )
+        if self.gram.ndim == 1:
+            return self._wide_factor(), None, 1.0
+        gram = self.gram[1 - self.first :, 1 - self.first :]
+        factor = np.zeros(gram.shape)
         # A column that varies only in its last digits needs the test for rank.
-        if len(gram) > 1 and all((self.centred_ss > 1e-16 * self.stored_ss).tolist()[:-1]):
+        if 1 < len(gram) <= len(self.y) + 1 and all(
+            (self.centred_ss > 1e-16 * self.stored_ss).tolist()[:-1]
+        ):
             upper, failed = dpotrf(gram[:-1, :-1])
             if not failed:
                 inverse = dtrtri(upper)[0]
@@ -261,11 +260,23 @@ class _Problem:
         factor[: len(triangles[0])] = triangles[0]
         return factor, None, 1.0
 
+    def _wide_factor(self) -> Array:
+        """No triangle would be smaller than these few rows, so only the intercept is set apart."""
+        rows = self._weighted(slice(None))[:, 1 - self.first :]
+        # As in a triangle, the last row is kept for what no column explains.
+        factor = np.zeros((self.first + len(rows) + 1, rows.shape[1]))
+        factor[self.first : -1] = rows
+        if self.first:
+            constant = rows[:, 0] / norm(rows[:, 0])
+            factor[0] = constant @ rows
+            factor[1:-1] -= np.outer(constant, factor[0])
+        return factor
+
     def _needs_refining(self, intercept: float, coef: Array, whitener: Array) -> bool:
         """Compare each coefficient with the first-order bound on its rounding error."""
         sizes = np.sqrt(self.centred_ss)
         effects = abs(coef) * sizes[:-1]
-        sensitivity = np.sqrt((whitener[1:] ** 2).sum(axis=1)) * sizes[:-1]
+        sensitivity = np.sqrt(np.vecdot(whitener[1:], whitener[1:])) * sizes[:-1]
         condition = float(sensitivity.max(initial=1.0))
         errors = sensitivity * (condition * sizes[-1] + effects.sum())
         if self.X.size > _LARGE_CELLS:
@@ -281,7 +292,7 @@ class _Problem:
         """Newton steps on the stored data, with the gradient in twice the working precision."""
         origin, previous = self.centre[:-1], math.inf
         params, tail = np.append(intercept, coef), np.zeros(len(coef) + 1)
-        reach = np.sqrt((whitener[1:] ** 2).sum(axis=1))
+        reach = np.sqrt(np.vecdot(whitener[1:], whitener[1:]))
         contraction = 16 * EPS * (reach * np.sqrt(self.stored_ss[:-1])).max(initial=1.0)
         for _ in range(_MOST_REFINEMENTS):
             residuals, gradient = residuals_and_gradient(self.X, self.y, self.weight, params, tail)

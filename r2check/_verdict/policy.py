@@ -103,9 +103,10 @@ ASSUMED_SKEW, ASSUMED_SKEW_OF_BIAS, MOST_SKEW = 0.8, (1.2, 25), 3.0
 # The prior chance that a test function rests on rows with a hidden tail of their own.
 HIDDEN_TAIL_CHANCE = 0.1
 # Errors that support a finding are also tried cut off at this multiple of their mean, which can
-# only lower the statistic. That second try counts as this many tests, and is not needed once the
-# search's p-value is below the last.
-SUPPORT_CUT, CUT_PENALTY, SETTLED = 2.2, 3.0, 1e-12
+# only lower the statistic. That second try counts as this many tests.
+SUPPORT_CUT, CUT_PENALTY = 2.2, 3.0
+# It is made if the screen's p-value is below the first of these, and the tests' above the second.
+PROMISING, SETTLED = 0.05, 1e-9
 # Residuals with a kurtosis under this are nearly ± one size. A function that matches their signs
 # fits almost exactly, and yet is no more surprising than that run of coin tosses.
 TWO_VALUED = 1.3

@@ -99,7 +99,8 @@ def _tested(
     r = nuisance.removed_from(r, is_centred)
     b, variance, alone, p = test.run(r, residuals, nuisance, dependence)
     levels = np.array([candidate.level for candidate in candidates])
-    if combined(before, levels @ (1 / np.maximum(p, 1e-300))) > policy.SETTLED:
+    is_open = combined(before, levels @ (1 / np.maximum(p, 1e-300))) > policy.SETTLED
+    if is_open and min(candidate.screened for candidate in candidates) < policy.PROMISING:
         _, other, _, cut = test.run(_cut_support(u, r), residuals, nuisance, dependence)
         better = policy.CUT_PENALTY * cut < p
         p[better], variance.value[better] = policy.CUT_PENALTY * cut[better], other.value[better]

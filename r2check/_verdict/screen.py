@@ -1,5 +1,6 @@
 """The cheap screen: every probe, scored as if the standardised noise were normal."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,18 +16,22 @@ from r2check._verdict.probes import PROBES
 from r2check._verdict.probes._base import Leads, Scores, TestFunction
 
 # How many test functions go on to be tested row by row: in all, and of one probe.
-_MOST, _MOST_OF_A_PROBE, _MOST_RANKED = 10, 3, 1000
+_MOST, _MOST_OF_A_PROBE, _MOST_RANKED = 8, 3, 1000
 # Dependent noise looks like structure to the screen, so more are tested; and more can be afforded.
 _MORE_IF_DEPENDENT = 3
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """`level` is the test's share of alpha, and `probe` its name in the table of shares."""
+    """`level` is the test's share of alpha, and `probe` its name in the table of shares.
+
+    `screened` is the screen's own p-value, over that level.
+    """
 
     function: TestFunction
     probe: str
     level: float
+    screened: float
 
 
 def screen(
@@ -56,7 +61,7 @@ def screen(
             function = found[name].build(place)
             columns = {data.features[j].position for j in function.features} - {0}
             if not any(columns and columns <= known for known in accepted):
-                candidates.append(Candidate(function, name, part))
+                candidates.append(Candidate(function, name, part, math.exp(-max(merit, 0))))
                 counts.update([name, *[""] * is_flexible])
     return candidates
 

@@ -1,3 +1,5 @@
+from contextlib import contextmanager, nullcontext
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -68,14 +70,15 @@ def verdict(d, y):
     )
 
 
+@contextmanager
+def real_cluster():
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster):
+        yield
+
+
 def test_verdicts_on_a_real_cluster():
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-    }
-    with LocalCluster(**options) as cluster, Client(cluster):
+    with real_cluster():
         assert verdict(LAZY, "right")
         report = verdict(LAZY, "wrong")
     assert report.findings[0].where == "shop is 'd'"
@@ -164,7 +167,8 @@ def test_the_finer_searches_agree_with_memory(name):
     assert share(dd.from_pandas(frame, npartitions=6)) == approx(share(frame), abs=0.01)
 
 
-def test_the_losses_and_gates_run_on_partitions():
+@pytest.mark.parametrize("scheduler", [nullcontext, real_cluster])
+def test_the_losses_and_gates_run_on_partitions(scheduler):
     rng = np.random.default_rng(0)
     mean = rng.uniform(1, 5, 4000)
     held = rng.poisson(mean).astype(float), mean, 1.3 * mean
@@ -175,8 +179,9 @@ def test_the_losses_and_gates_run_on_partitions():
         lambda y, right, high: rc.compare(y, high, right, loss="poisson").low,
         lambda y, right, high: rc.assert_coverage(y, right - 4, right + 4, level=0.9).coverage,
     )
-    for call in calls:
-        assert call(*(da.from_array(v, 700) for v in held)) == approx(call(*held))
+    with scheduler():
+        for call in calls:
+            assert call(*(da.from_array(v, 700) for v in held)) == approx(call(*held))
 
 
 def test_a_counter_in_small_partitions_is_neither_ids_nor_endless_moments():

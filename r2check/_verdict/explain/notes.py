@@ -144,26 +144,20 @@ def about_noise(search: Search, loss: Loss) -> Iterator[str]:
 def about_large_errors(search: Search) -> Iterator[str]:
     """Bad rows often come from one batch or one source, even if they err both ways."""
     data, sizes = search.data, abs(search.residuals.values)
-    ordinary = np.median(sizes)
+    ordinary = np.partition(sizes, data.n // 2)[data.n // 2]
     large = np.flatnonzero(sizes > policy.LARGE * ordinary)
     if len(large) < policy.LEAST_LARGE or not ordinary:
         return
-    options = []
+    options, shares = [], sizes[large] ** 2 / (sizes[large] @ sizes[large])
     for j in data.inputs:
-        feature = data.features[j]
-        if feature.has_levels:
-            code = int(np.bincount(feature.codes[large], sizes[large] ** 2).argmax())
-            inside = large[feature.codes[large] == code]
-            held, rows = (
-                np.sum(sizes[inside] ** 2) / np.sum(sizes[large] ** 2),
-                feature.counts[code] / data.n,
-            )
-            if (
-                len(inside) >= max(policy.LEAST_LARGE, len(large) / 5)
-                and held > policy.SHARED
-                and rows < policy.RARE_LEVEL * held
-            ):
-                options.append((held * math.log(held / rows), j, code, len(inside)))
+        if (feature := data.features[j]).has_levels:
+            codes = feature.codes[large]
+            code = int((by_code := np.bincount(codes, shares)).argmax())
+            held, rows = by_code.item(code), feature.counts.item(code) / data.n
+            if held > max(policy.SHARED, rows / policy.RARE_LEVEL):
+                count = np.count_nonzero(codes == code)
+                if count >= max(policy.LEAST_LARGE, len(large) / 5):
+                    options.append((held * math.log(held / rows), j, code, count))
     if options:
         _, j, code, count = max(options)
         feature = data.features[j]

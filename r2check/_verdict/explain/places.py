@@ -86,7 +86,7 @@ def places(data: BinnedData, structure: Structure, loss: Loss) -> list[Place]:
     metric, residuals = weight / loss.variance(pred), expected_residuals(loss, y, pred, weight)
     if not isinstance(loss, Quantile):  # so that no outlier chooses the region
         noise = (y - structure.corrected) * np.sqrt(metric)
-        reach = 3 * np.quantile(abs(noise), 0.9) or np.inf
+        reach = 3 * np.partition(abs(noise), k := 9 * (data.n - 1) // 10)[k] or np.inf
         residuals = structure.corrected - pred + noise.clip(-reach, reach) / np.sqrt(metric)
     bias, errors = groups.pop(frozenset(), []), metric * residuals
     shares = {features: sum(part.share for part in parts) for features, parts in groups.items()}

@@ -223,11 +223,11 @@ class Ridge:
     """The variance-component score test of many small effects (Goeman et al., 2006).
 
     Q = r′Hr for the ridge hat matrix H is matched to a χ² by its first three cumulants.
-    `inverse` is (F′WF + penalty)⁻¹ for the centred basis F, which has a function in each row.
+    `gram` is F′WF for the centred basis F, which has a function in each row.
     """
 
     basis: Array
-    inverse: Array
+    gram: Array
     coef: Array
     gain: float
     dof: float
@@ -249,7 +249,7 @@ class Ridge:
         )
         coef, dof = inverse @ moment, max(second**3 / third**2, 1.0)
         return Ridge(
-            basis, inverse, coef, max(dof + (moment @ coef - first) * np.sqrt(dof / second), 0), dof
+            basis, gram, coef, max(dof + (moment @ coef - first) * np.sqrt(dof / second), 0), dof
         )
 
     def function(self, form: Form, features: tuple[int, ...], scores: Scores) -> TestFunction:

@@ -10,8 +10,8 @@ from r2check._inputs.arrays import Array
 from r2check._verdict.probes._base import Form, Leads, Ridge, Scores, TestFunction
 
 _LEAST_ROWS, _MOST_FEATURES, _MOST_LEVELS, _ROWS_PER_LEVEL = 30, 48, 25, 4
-# With more rows, each feature's own test has power to spare.
-_MOST_ROWS = 50_000
+# On many rows fewer features take part, which bounds the memory.
+_MANY_ROWS, _MOST_OF_MANY_ROWS = 30_000, 12
 # The ridge penalty is this many rows, and this share of them.
 _PENALTY, _PENALTY_OF_SLOPES = (100, 0.3), 0.02
 _MOST_NAMED, _NAMED_FROM = 3, 0.3
@@ -19,8 +19,10 @@ _MOST_NAMED, _NAMED_FROM = 3, 0.3
 
 def propose(scores: Scores) -> dict[str, Leads]:
     data = scores.data
-    inputs = data.leading(data.inputs, _MOST_FEATURES)
-    if len(set(inputs) - scores.fitted) < 2 or not _LEAST_ROWS <= data.n <= _MOST_ROWS:
+    inputs = data.leading(
+        data.inputs, _MOST_FEATURES if data.n < _MANY_ROWS else _MOST_OF_MANY_ROWS
+    )
+    if len(set(inputs) - scores.fitted) < 2 or data.n < _LEAST_ROWS:
         return {}
     blocks = {j: _basis(scores, j) for j in inputs}
     owner = np.repeat(inputs, [len(block) for block in blocks.values()])
@@ -34,7 +36,8 @@ def propose(scores: Scores) -> dict[str, Leads]:
         # Hardly shrunken, so that it also sees the difference between correlated features.
         slopes = Ridge.of(data.normal_scores[lines], scores, _PENALTY_OF_SLOPES * data.n)
         found["all slopes"] = _leads(slopes, np.array(lines), scores)
-    if data.prediction is not None and (rough := _roughness(scores, ridge.basis[:-1])).size:
+    if data.prediction is not None:
+        rough = _roughness(scores, ridge.basis[:-1], ridge.gram[:-1, :-1])
         found["roughness"] = Leads(
             scores.gains_of(rough),
             1,
@@ -66,12 +69,12 @@ def _basis(scores: Scores, j: int) -> Array:
     return np.asarray((feature.codes == levels[:, None]) * size[:, None].astype(np.float32))
 
 
-def _roughness(scores: Scores, basis: Array) -> Array:
+def _roughness(scores: Scores, basis: Array, gram: Array) -> Array:
     """On the scale of the prediction, and on that of its ranks, where effects may add up better."""
     data = scores.data
     targets = np.array([data.z[0].clip(-6, 6), data.normal_scores[0]])
-    gram = (basis @ basis.T).astype(float)
-    coef = np.linalg.solve(gram + 3 * np.eye(len(gram)), basis @ targets.T.astype(np.float32))
+    moment = basis @ scores.weighted(targets).T.astype(np.float32)
+    coef = np.linalg.solve(gram + (3 + data.n / 1e4) * np.eye(len(gram)), moment)
     rough = targets - coef.T.astype(np.float32) @ basis
     rough[0] /= scores.scale / scores.scale.mean()
     return np.asarray(rough)

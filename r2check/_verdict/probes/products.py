@@ -27,7 +27,8 @@ def propose(scores: Scores) -> dict[str, Leads]:
 
 def _cut(scores: Scores, features: list[int]) -> Array:
     """These sums only choose what to test, so single precision will do."""
-    return np.asarray(scores.data.z[features].astype(np.float32).clip(-_CUT, _CUT))
+    z = np.array([scores.data.z[j] for j in features], np.float32)
+    return z.clip(-_CUT, _CUT, out=z)
 
 
 def _gains(total: Array, mass: Array, square: Array, n: int) -> Array:

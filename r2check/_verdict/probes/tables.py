@@ -11,8 +11,17 @@ import numpy as np
 
 from r2check._binning.data import BinnedData
 from r2check._binning.features import GRID
-from r2check._binning.regions import crossed
-from r2check._verdict.probes._base import Form, Leads, Scores, TestFunction, cell_means, offsets
+from r2check._binning.regions import crossed, places_of
+from r2check._inputs.arrays import Array
+from r2check._verdict.probes._base import (
+    Form,
+    Leads,
+    Scores,
+    TestFunction,
+    Totals,
+    cell_means,
+    offsets,
+)
 
 _MOST_CELLS, _ROWS_PER_LEVEL_CELL, _ROWS_PER_LATTICE_CELL = 8192, 3, 6
 # How many labels are crossed, each with how many features.
@@ -85,10 +94,14 @@ def _needed(scores: Scores, sides: Sides) -> tuple[int, ...]:
     if len(sides) <= _MOST_NAMED:
         return tuple(sides)
 
-    def signal(without: int | None) -> float:
-        codes = crossed(scores.data, {j: size for j, size in sides.items() if j != without})
-        return float(np.subtract(*scores.totals(codes, 0).between())[0])
+    shape = [places_of(scores.data, j, size)[-1] + 1 for j, size in sides.items()]
+    totals = scores.totals(crossed(scores.data, sides), int(np.prod(shape)))
+    table = np.reshape([totals.weight, totals.score], (2, *shape))
 
-    lost = {j: round(signal(None) - signal(j), 5) for j in sides}
+    def signal(sums: Array) -> float:
+        return float(np.subtract(*Totals(*sums.reshape(2, -1)).between())[0])
+
+    whole = signal(table)
+    lost = {j: round(whole - signal(table.sum(axis=k)), 5) for k, j in enumerate(sides, 1)}
     order = sorted(sides, key=lambda j: -lost[j])[:_MOST_NAMED]
     return tuple(sorted(j for k, j in enumerate(order) if k < 2 or lost[j] > lost[order[0]] / 4))

@@ -67,7 +67,9 @@ def _strongest(number: Ordered, scores: Scores, has_room: bool) -> _Peak:
     first = number.values[:16].tolist()
     is_counter = not number.is_date and all(v % 1 == 0 and abs(v) < 2.0**63 for v in first)
     most_bins = _MOST_FOR_CLOCKS if is_counter or number.is_date or has_room else _MOST_BINS
-    bins = min(max(1 << (4 * number.distinct).bit_length(), _LEAST_BINS), most_bins)
+    bins = min(
+        max(1 << min(4 * number.distinct, 2 * len(number.z)).bit_length(), _LEAST_BINS), most_bins
+    )
     most = min(bins / _BINS_PER_PERIOD, scores.data.n / _ROWS_PER_PERIOD, number.distinct / 2)
     z, score = number.z, scores.score
     if number.size > len(number.values):
