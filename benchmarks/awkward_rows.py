@@ -102,6 +102,26 @@ def twelve_groups(rng, n):
 
 
 @_add(RIGHT)
+def counts_with_a_factor_by_group(rng, n):
+    X, groups = rng.normal(size=(n, 2)), rng.integers(0, 15, n)
+    pred = np.exp(1 + X @ [0.6, 0.3])
+    y = rng.poisson(pred * rng.gamma(10, 0.1, 15)[groups]).astype(float)
+    return y, pred, X, {"groups": groups}
+
+
+@_add(RIGHT)
+def prices_with_a_factor_by_group(rng, n):
+    X, groups = rng.normal(size=(n, 2)), rng.integers(0, 15, n)
+    pred = np.exp(4 + X @ [0.6, 0.3])
+    return (
+        pred * rng.gamma(8, 1 / 8, n) * rng.gamma(25, 0.04, 15)[groups],
+        pred,
+        X,
+        {"groups": groups},
+    )
+
+
+@_add(RIGHT)
 def skewed_groups_also_in_x(rng, n):
     y, pred, X, options = _clustered(rng, n, 8, lambda k: _lognormal(rng, k))
     return y, pred, np.column_stack([X, options["groups"]]), options

@@ -168,7 +168,6 @@ def _of_other_libraries():
         **{
             f"statsmodels {c.__name__}": (c, {}) for c in (sm.OLS, sm.WLS, sm.GLS, sm.GLSAR, sm.GLM)
         },
-        "statsmodels RecursiveLS": (sm.RecursiveLS, {}),
         "statsmodels GLM, Poisson": (sm.GLM, {"kind": "glm", "loss": "poisson"}),
         "statsmodels GLM, gamma": (sm.GLM, {"kind": "glm", "loss": "gamma"}),
         "statsmodels Poisson": (sm.Poisson, {"kind": "glm", "loss": "poisson"}),
@@ -182,7 +181,11 @@ def _of_other_libraries():
         "glum, normal": (Glum(alpha=0), {}),
         "glum, Poisson": (Glum(alpha=0.1, l1_ratio=0, family="poisson"), {"kind": "glm"}),
         "glum, elastic net": (Glum(alpha=0.1, l1_ratio=0.5), {"kind": "elastic_net"}),
-        "glum, cross-validated": (GlumCV(n_alphas=5, cv=2), {"kind": "any"}),
+        # In single precision it corrupts the heap.
+        "glum, cross-validated": (
+            GlumCV(n_alphas=5, cv=2),
+            {"kind": "any", "laws": ["learns_each_column", "weights_matter", "memory_layout"]},
+        ),
         "LightGBM": (lightgbm.LGBMRegressor(verbose=-1, **trees), {"kind": "any"}),
         "XGBoost": (xgboost.XGBRegressor(**trees), {"kind": "any"}),
         "XGBoost, forest": (xgboost.XGBRFRegressor(**trees), {"kind": "any"}),

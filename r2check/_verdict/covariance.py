@@ -7,6 +7,7 @@ it leaves. Rows at one moment of time are a cluster too.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtri
 
 from r2check._binning.features import ordered
 from r2check._inputs.arrays import Array
@@ -113,11 +114,16 @@ class Dependence:
         value, df, skewness = independent.value, independent.df, independent.skewness
         for codes in self.clusterings:
             sums = ClusterSums.of(codes, design, u, e)
-            clustered = jackknife(sums, b)
+            clustered = jackknife(sums, b, is_within)
             excess = np.maximum(clustered.value - independent.value, 0)
             value = value + excess
             if is_within:  # the shared noise is gone, so only an excess rests on the few clusters
-                df = np.minimum(df, _satterthwaite(value, excess, clustered.df))
+                count = len(sums.weight)
+                by_chance = (
+                    chdtri(count - 1, policy.UNEQUAL_SLOPES) * count / max(count - 1, 1) ** 2
+                )
+                is_real = clustered.value > by_chance * independent.value
+                df = np.minimum(df, _satterthwaite(value, excess * is_real, clustered.df))
             else:
                 df, skewness = (
                     np.minimum(df, clustered.df),
@@ -156,15 +162,12 @@ def _satterthwaite(total: Array, part: Array, df: Array) -> Array:
     return np.asarray(df / np.maximum((part / total) ** 2, 1e-12))
 
 
-def jackknife(sums: ClusterSums, b: Array) -> Variance:
+def jackknife(sums: ClusterSums, b: Array, is_within: bool = False) -> Variance:
     """Σ(s/(1 − h))² over clusters with score s and leverage h: CR3 (Bell and McCaffrey, 2002)."""
     between = sums.exposure / np.sqrt(sums.weight)
-    # A function with a constant part has that part's leverage already.
-    constant = (
-        sums.weight
-        / sums.weight.sum()
-        * (1 - sums.exposure.sum(axis=1) ** 2 / sums.weight.sum())[:, None]
-    )
+    # A function with a constant part has that part's leverage already. Within clusters it has none.
+    unused = (1 - sums.exposure.sum(axis=1) ** 2 / sums.weight.sum()) * (not is_within)
+    constant = unused[:, None] * sums.weight / sums.weight.sum()
     terms = (sums.score / np.maximum(1 - sums.leverage - constant, 1e-3)) ** 2
     value = terms.sum(axis=1)
     by_design = 1 / np.maximum((sums.leverage**2).sum(axis=1), 1e-24) - 1 - constant.sum(axis=1)

@@ -127,16 +127,13 @@ def unsettled(look: Look, limits: Limits) -> tuple[Evidence, float] | None:
 
 
 def _is_plain(evidence: Evidence, level: float) -> bool:
-    """A miscalibration that stands out on little evidence, or a wave that only a cycle in the
-    noise itself could explain."""
+    """A miscalibration, or a fault within groups, that stands out on little evidence; or a wave
+    that only a cycle in the noise itself could explain."""
     t2 = evidence.statistic**2 / evidence.variance
     if evidence.candidate.function.form is Form.WAVE:
         return bool(fdtrc(2, evidence.df, t2 / 2) < level)
-    return (
-        evidence.candidate.probe == "calibration"
-        and t2 > policy.INCONCLUSIVE_T**2
-        and evidence.df < policy.LITTLE_EVIDENCE
-    )
+    is_likely = evidence.candidate.probe == "calibration" or evidence.is_within
+    return is_likely and t2 > policy.INCONCLUSIVE_T**2 and evidence.df < policy.LITTLE_EVIDENCE
 
 
 def shows_skill(summary: Summary, distinct_rows: int, loss: Loss) -> bool:

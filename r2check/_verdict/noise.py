@@ -190,6 +190,8 @@ def _relative_scale(data: BinnedData, residuals: Array, design: Array, mass: Arr
 
     first = fitted_to(residuals)
     lines, values = basis[: 1 + len(curves)] * design, residuals / first
+    # A curve may grow with the noise, or be in the units of y.
+    lines = np.vstack([lines, lines / first])
     precision = lines * mass @ lines.T + np.eye(len(lines))
     curve = np.linalg.solve(precision, lines @ (mass * values)) @ lines
     if curve @ curve < policy.PLAIN_CURVE * np.mean(values**2):

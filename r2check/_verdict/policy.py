@@ -55,7 +55,7 @@ QUIET, SCALE_POWER = 0.1, 1.15
 # The log of the prior odds against a scale that varies.
 SCALE_DOUBT = 1.0
 # A curve in the prediction is plain from this score statistic, which noise reaches once in 1,000.
-PLAIN_CURVE = 18.0
+PLAIN_CURVE = 22.0
 # Before the data are seen, a feature changes the log of the scale by about this much; and so do
 # the prediction's rank, its distance from the middle, and the log of its value.
 FEATURE_EFFECT, PREDICTION_EFFECTS = 0.06, (0.4, 0.1, 0.4)
@@ -116,6 +116,9 @@ TWO_VALUED = 1.3
 # Groups are few if there are at most this many times √n. With more, taking out their means would
 # bias the test of a lagged feature (Nickell, 1981), and is not needed.
 FEW_GROUPS = 2.0
+# Within groups, a fault is weighed against their small number only if it differs between them at
+# this level.
+UNEQUAL_SLOPES = 0.01
 # The skewness assumed of a group's effect.
 GROUP_SKEW = 0.7
 # An autocorrelation is taken this many standard errors above its estimate.

@@ -28,14 +28,15 @@ _LOUD_ROWS, _TINY = 2, 1e-24
 # Test functions are taken a few at a time, so that their arrays stay in cache.
 _VALUES_AT_ONCE = 60_000
 # The second is where log(1 + eˣ) is taken for x, before eˣ can overflow.
-_SADDLEPOINT_STEPS, _LINEAR_FROM = 2, 40
+_SADDLEPOINT_STEPS, _LINEAR_FROM = 3, 40
 
 
 @dataclass(frozen=True)
 class Evidence:
     """`p` is the test's own p-value, and `p_if_independent` ignores groups and time.
 
-    `direction` is u, and `variance` that of `statistic`, on `df` degrees of freedom.
+    `direction` is u, and `variance` that of `statistic`, on `df` degrees of freedom. The test
+    `is_within` groups if their effects were taken out.
     """
 
     candidate: Candidate
@@ -45,6 +46,7 @@ class Evidence:
     df: float
     p: float
     p_if_independent: float
+    is_within: bool
 
     @property
     def p_value(self) -> float:
@@ -104,8 +106,19 @@ def _tested(
         _, other, _, cut = test.run(_cut_support(u, r), residuals, nuisance, dependence)
         better = policy.CUT_PENALTY * cut < p
         p[better], variance.value[better] = policy.CUT_PENALTY * cut[better], other.value[better]
-    figures = (each.tolist() for each in (b, variance.value, variance.df, p, alone))
-    return [Evidence(*each) for each in zip(candidates, u, *figures, strict=True)]
+    return [
+        Evidence(
+            candidate,
+            u[k],
+            b.item(k),
+            variance.value.item(k),
+            variance.df.item(k),
+            p.item(k),
+            alone.item(k),
+            bool(nuisance.effects),
+        )
+        for k, candidate in enumerate(candidates)
+    ]
 
 
 def _cut_support(u: Array, r: Array) -> Array:
@@ -168,7 +181,7 @@ class _Test:
         # Among dependent rows, a rich family would absorb the very noise that is being measured.
         left = np.where((self.dof > 2)[:, None], r, e)
         variance = dependence.allow_for(
-            variance, pooled, residuals.design, u, left, b, bool(nuisance.strata)
+            variance, pooled, residuals.design, u, left, b, bool(nuisance.effects)
         )
         tests = [
             p,

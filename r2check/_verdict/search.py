@@ -7,7 +7,7 @@ from r2check._losses import Loss
 from r2check._verdict import policy
 from r2check._verdict.covariance import Dependence
 from r2check._verdict.noise import Fitted, Residuals, standardised
-from r2check._verdict.nuisance import Nuisance
+from r2check._verdict.nuisance import Nuisance, effects_of
 from r2check._verdict.score_test import Evidence, combined, score_tests
 from r2check._verdict.screen import screen
 from r2check._verdict.select import Part, Structure, explained, forward_selection, measured
@@ -41,7 +41,11 @@ def search(
     residuals, dependence = standardised(data, loss, fitted, trimmed), Dependence.of(data.table)
     strata = [(Nuisance.of(residuals.design, residuals.fitted), 1.0)]
     if dependence.few:
-        within = Nuisance.of(residuals.design, residuals.fitted, dependence.few)
+        # What a group shares may be an offset under the loss's link, or grow with the noise.
+        scaled = residuals.mass * residuals.design
+        offset = scaled * loss.variance(data.table.pair.pred) / residuals.scale
+        effects = effects_of(dependence.few, [offset, scaled])
+        within = Nuisance.of(residuals.design, residuals.fitted, effects)
         strata = [
             (strata[0][0], policy.STRATA["overall"]),
             (within, policy.STRATA["within groups"]),

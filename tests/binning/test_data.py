@@ -40,3 +40,14 @@ def test_a_sample_of_many_rows_keeps_a_small_gross_fault(rows):
     y = pred + RNG.normal(size=len(pred)) + is_bad * np.sqrt(0.25 * len(pred) / rows)
     (finding,) = diagnose(y, pred, X={"bad": is_bad}, min_r2=-np.inf).findings
     assert finding.rows == rows and 0.15 < finding.share < 0.21
+
+
+def test_very_many_values_share_codes_but_keep_their_lumps_and_extremes():
+    x = np.where(np.arange(30_000) < 3000, 1.0, RNG.lognormal(size=30_000))
+    number, order = binned(x=x).features[1], np.argsort(x)
+    assert number.size < 3000 and number.distinct == 27_001 and not number.has_levels
+    assert set(np.diff(number.codes[order])) == {0, 1}
+    assert number.counts[number.codes[0]] == 3000 and set(number.counts[-200:]) == {1}
+    assert number.values[number.codes[order[-1]]] == x.max()
+    assert np.corrcoef(number.z, x)[0, 1] == approx(1, abs=1e-12)
+    assert number.z_of == approx(np.bincount(number.codes, number.z) / number.counts)

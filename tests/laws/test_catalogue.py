@@ -161,3 +161,27 @@ def test_assume_narrows_the_cases_but_not_to_nothing():
 def test_designs_reach_every_size_and_shrink():
     assert len(find(designs(rows=(10, 5000)), lambda d: len(d.y) > 1000).y) == 1001
     assert find(designs(), lambda d: len(d.y) > 6).X.shape == (7, 1)
+
+
+def test_rtol_does_not_hide_a_solver_that_stops_short():
+    def through_csr(X, y):
+        return linear_model.LinearRegression().fit(sparse.csr_matrix(X), y)
+
+    with pytest.raises(LawViolated, match="optimal_fit"):
+        check_regressor(through_csr, rtol=1e-4, laws=["optimal_fit"], seed=0)
+    assert check_regressor(lstsq, rtol=1e-4, laws=["optimal_fit"], **OPTIONS)
+
+
+def test_a_reproduction_keeps_options_that_the_signature_hides():
+    class Hidden(linear_model.Ridge):
+        def __init__(self, **options):
+            super().__init__(**options)
+
+        def get_params(self, deep=True):
+            return {"alpha": self.alpha, "tol": self.tol}
+
+        def __repr__(self):
+            return "Hidden(...)"
+
+    with pytest.raises(LawViolated, match=r"Hidden\(alpha=7\)"):
+        check_regressor(Hidden(alpha=7), **OPTIONS)

@@ -6,7 +6,7 @@ from pytest import approx
 
 from r2check._verdict.covariance import ClusterSums, Dependence, jackknife, lagged_products
 from r2check._verdict.noise import Fitted
-from r2check._verdict.nuisance import Nuisance
+from r2check._verdict.nuisance import Nuisance, effects_of
 
 RNG = np.random.default_rng(0)
 GROUPS = np.arange(120) % 8
@@ -43,7 +43,10 @@ def test_the_design_effect_is_the_ratio_of_clustered_to_plain_variance():
 
 def test_removing_the_nuisance_is_a_regression_on_it():
     x = RNG.normal(size=(2, 120))
-    nuisance = Nuisance.of(ONES, Fitted(x, frozenset(), False), (GROUPS,))
-    want = sm.OLS(R, np.column_stack([*x, np.eye(8)[GROUPS]])).fit().resid
-    assert nuisance.removed_from(R[None].copy(), np.array([True]))[0] == approx(want)
-    assert nuisance.rank == 10
+    shapes = [ONES, RNG.uniform(1, 2, 120), 2 * ONES]
+    nuisance = Nuisance.of(ONES, Fitted(x, frozenset(), False), effects_of([GROUPS], shapes))
+    dummies = np.eye(8)[GROUPS]
+    want = sm.OLS(R, np.column_stack([*x, dummies, dummies * shapes[1][:, None]])).fit()
+    assert nuisance.removed_from(R[None].copy(), np.array([True]))[0] == approx(want.resid)
+    assert nuisance.leverage == approx(want.get_influence().hat_matrix_diag)
+    assert nuisance.rank == 18 and not nuisance.allows_bias

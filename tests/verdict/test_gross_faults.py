@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from pytest import approx
+from scipy.special import expit
 
+from benchmarks.verdict import reports
 from r2check import diagnose
 
 RNG = np.random.default_rng(0)
@@ -38,9 +40,12 @@ def test_a_typo_hides_no_bias():
     assert kinds(report) == ["structure"]
 
 
-def test_what_varies_within_three_groups_is_tested_within_them():
-    report = diagnose(Y + 25 * X.a**2, MEAN, X=X, groups=np.arange(2000) % 3)
-    assert ("a",) in [finding.features for finding in report.findings]
+@pytest.mark.parametrize("count", [2, 3, 5])
+def test_what_varies_within_few_groups_is_tested_within_them(count):
+    rng = np.random.default_rng(count)
+    for _ in range(15):
+        report = diagnose(Y + 25 * X.a**2, MEAN, X=X, groups=rng.integers(0, count, 2000))
+        assert ("a",) in [finding.features for finding in report.findings]
 
 
 def test_a_total_that_is_off_fails_on_a_noisy_target():
@@ -91,3 +96,43 @@ def test_a_fault_in_the_prediction_leads_to_the_feature_that_drives_it():
     pred = (100 + 30 * X.a + 4 * X.b).to_numpy()
     report = diagnose(pred + NOISE + 9 * (pred > 118), pred, X=X)
     assert "a" in report.findings[0].features
+
+
+def test_a_bias_leaves_the_place_where_it_is_worst():
+    shop = np.array(list("AAAABBBBCD"))[np.arange(2000) % 10]
+    report = diagnose(Y + 6 + 4 * (shop == "C") - 6 * (shop == "D"), MEAN, X={"shop": shop})
+    assert [finding.where for finding in report.findings] == ["all rows", "shop is 'C'"]
+
+
+def test_a_feature_that_was_given_a_default_is_named():
+    rng = np.random.default_rng(3)
+    X = pd.DataFrame(rng.normal(size=(400, 6)), columns=list("abcdef"))
+    chance = expit(X.a + X.b + X.c - 2)
+    report = diagnose(1.0 * (rng.random(400) < chance), expit(X.a + X.b + 1), X=X, min_r2=-np.inf)
+    assert "c" in {name for finding in report.findings for name in finding.features}
+
+
+@pytest.mark.parametrize("rows", [60_000, 250_000])
+def test_a_week_is_found_in_a_long_counter(rows):
+    pred, noise = np.random.default_rng(0).normal(size=(2, rows)) * [[5], [1]]
+    day = np.arange(rows)
+    report = diagnose(pred + noise + np.sin(2 * np.pi * day / 7), pred, X={"day": day})
+    assert "A wave of period 7 in day" in text(report) and not report
+
+
+def test_noise_in_the_predictions_fails_on_many_rows_too():
+    X = np.random.default_rng(0).normal(size=(80_000, 5))
+    mean = X[:, :3] @ [9.0, 5, 3]
+    report = diagnose(mean + X[:, 3], mean + 0.5 * X[:, 4], X=X[:, :3])
+    assert not report and report.missed_share == approx(0.2, abs=0.02)
+
+
+def test_a_level_shift_is_not_serial_noise():
+    assert sum(not report for report in reports("shift_in_ar1_noise", 200, 20)) >= 15
+
+
+def test_a_few_counts_of_one_are_not_held_to_the_variance_of_events():
+    pred, y = np.linspace(0.02, 0.22, 200), 1.0 * (np.arange(200) % 40 == 39)
+    assert diagnose(y, pred, min_r2=-np.inf)
+    assert not diagnose(y, pred, min_r2=-np.inf, loss="log_loss")
+    assert not diagnose(y, 3 * pred, min_r2=-np.inf)

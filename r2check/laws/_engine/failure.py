@@ -2,6 +2,7 @@
 
 import math
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from textwrap import wrap
@@ -221,6 +222,11 @@ def _spelled(value: Any) -> tuple[list[str], str]:
     code = getattr(type(value).__init__, "__code__", None)
     names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount] if code else ()
     given = {key: getattr(value, key, value) for key in names}
+    with suppress(AttributeError, TypeError):  # its options may be hidden in **kwargs
+        own, usual = value.get_params(deep=False), type(value)().get_params(deep=False)
+        given = {
+            key: v for key, v in own.items() if key not in usual or repr(v) != repr(usual[key])
+        }
     if all(isinstance(v, str | int | float | None) for v in given.values()) and hasattr(
         value, "fit"
     ):

@@ -1,0 +1,43 @@
+"""Forward selection and the missed share, against least squares."""
+
+import numpy as np
+import statsmodels.api as sm
+from pytest import approx
+from scipy import stats
+
+from r2check._losses import SQUARED_ERROR
+from r2check._verdict.select import explained, forward_selection, measured
+from tests.verdict.stages import binned, evidence, unscaled
+
+RNG = np.random.default_rng(0)
+N = 1000
+A, B, IDLE, NOISE, PRED = RNG.normal(size=(5, N))
+R = stats.zscore(0.8 * A + 0.4 * (B := B + A / 2) + NOISE)
+DATA, RESIDUALS = binned(PRED + R, PRED), unscaled(R)
+FOUND = evidence(RESIDUALS, IDLE, B, A, A + 0.3 * IDLE)
+PARTS = forward_selection(DATA, RESIDUALS, FOUND)
+FIRST, BOTH = (sm.OLS(R, sm.add_constant(columns)).fit() for columns in (A, np.c_[A, B]))
+
+
+def test_it_takes_the_true_terms_with_their_sequential_sums_of_squares():
+    assert [part.evidence.candidate for part in PARTS] == [FOUND[2].candidate, FOUND[1].candidate]
+    assert [part.gain for part in PARTS] == approx([FIRST.ess, BOTH.ess - FIRST.ess])
+    assert [part.optimism for part in PARTS] == approx([FIRST.scale, BOTH.scale], 0.1)
+    assert explained(RESIDUALS, PARTS).cumsum(axis=0) == approx(
+        np.array([FIRST.fittedvalues, BOTH.fittedvalues])
+    )
+
+
+def test_a_later_round_adds_only_what_is_new():
+    (part,) = forward_selection(DATA, RESIDUALS, FOUND, PARTS[:1])
+    assert part.gain == approx(BOTH.ess - FIRST.ess)
+
+
+def test_the_share_is_the_adjusted_r2_of_the_residuals():
+    found = measured(DATA, RESIDUALS, PARTS, SQUARED_ERROR, 0.025)
+    assert found.share == approx(BOTH.rsquared_adj, abs=2e-4)
+    assert found.corrected == approx(PRED + BOTH.fittedvalues)
+    assert found.parts[0].share == approx(FIRST.rsquared_adj, abs=1e-3)
+    error = 1 / np.sqrt(2 * BOTH.fvalue)  # of the fault's size, as a part of it
+    want = found.share * (1 + np.array([-1.96, 1.96, -1]) * error) ** 2
+    assert (found.low, found.high, found.cautious) == approx(want, abs=0.008)
