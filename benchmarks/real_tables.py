@@ -1,6 +1,6 @@
 """The verdict on real tables, beside the rival and the oracle on the same draws.
 
-python -m benchmarks.real_tables [tuning] [fresh] [--seeds N]
+python -m benchmarks.real_tables [tuning] [harder] [fresh] [--seeds N]
 """
 
 import argparse

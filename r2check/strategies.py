@@ -73,10 +73,8 @@ class _Recipe:
     def size(self, option: Any, name: str, least: int, most: float = math.inf) -> int:
         picked = self.pick(option)
         low, high = picked if isinstance(picked, tuple) else (picked, picked)
-        low, high = (
-            max(_options.count(low, name), least),
-            int(min(_options.count(high, name), most)),
-        )
+        low = max(_options.count(low, name), least)
+        high = int(min(_options.count(high, name), most))
         if low > high:
             raise ValueError(
                 f"{name}={option!r} leaves no room: a design needs two more rows than columns, "

@@ -221,12 +221,10 @@ def _findings(
             and each.df < policy.LITTLE_EVIDENCE
             and 1 - each.coverage > _GROSS * (1 - level)
         ]
-        kind, doubt = (
-            "inconclusive",
-            (
-                " There are too few groups, or too short a series, to tell that from noise that the"
-                " rows share."
-            ),
+        kind = "inconclusive"
+        doubt = (
+            " There are too few groups, or too short a series, to tell that from noise that the"
+            " rows share."
         )
     for each, total in zip(
         shown, totals_of([each.region for each in shown], rows) if shown else (), strict=True

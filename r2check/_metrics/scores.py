@@ -74,10 +74,8 @@ def _score(sums: int) -> Callable[[Formula], Score]:
             return combine(list(map(formula, each)), each, multioutput)
 
         score.__name__ = score.__qualname__ = formula.__name__
-        score.__doc__, score.__module__ = (
-            f"{(formula.__doc__ or '').rstrip()}\n{_ARGUMENTS}",
-            formula.__module__,
-        )
+        score.__doc__ = f"{(formula.__doc__ or '').rstrip()}\n{_ARGUMENTS}"
+        score.__module__ = formula.__module__
         public = cast(Score, score)
         public.formula = formula
         return public

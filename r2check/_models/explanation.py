@@ -221,10 +221,8 @@ def _within(arguments: dict[str, Any], groups: ArrayLike) -> float:
     """R² once each group's mean is taken out of y and out of the errors."""
     (rows,) = tables(arguments | {"groups": groups})
     table = rows.reduce(lambda table: replace(table, features=[]), Table.followed_by)
-    codes, weight = (
-        table.groups.values[:] if table.groups else np.zeros(len(table), int),
-        table.weights(),
-    )
+    codes = table.groups.values[:] if table.groups else np.zeros(len(table), int)
+    weight = table.weights()
     y, pred = (
         v - (np.bincount(codes, weight * v) / np.maximum(np.bincount(codes, weight), 1e-300))[codes]
         for v in (table.pair.y, table.pair.pred)

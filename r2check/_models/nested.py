@@ -59,11 +59,9 @@ def nested_test(
         )
     if not df_resid:
         raise ValueError("The full fit has no degrees of freedom left, so there is no F test.")
-    df, gain, error = (
-        (outer.shape[1] - inner.shape[1], df_resid),
-        float(rise @ rise),
-        float(left @ left),
-    )
+    df = (outer.shape[1] - inner.shape[1], df_resid)
+    gain = float(rise @ rise)
+    error = float(left @ left)
     if not df[0] or gain <= _ROUNDING**2 * len(y) * 1e-4:
         return NestedTest(0.0, df, 1.0, 0.0, has_binding_bounds)
     f = gain / df[0] / (error / df[1]) if error else math.inf

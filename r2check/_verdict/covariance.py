@@ -125,10 +125,8 @@ class Dependence:
                 is_real = clustered.value > by_chance * independent.value
                 df = np.minimum(df, _satterthwaite(value, excess * is_real, clustered.df))
             else:
-                df, skewness = (
-                    np.minimum(df, clustered.df),
-                    np.maximum(skewness, clustered.skewness),
-                )
+                df = np.minimum(df, clustered.df)
+                skewness = np.maximum(skewness, clustered.skewness)
         if self.moments is not None:
             links = [
                 _serial(*each, sums.weight) for each in zip(sums.exposure, sums.error, strict=True)

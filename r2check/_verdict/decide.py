@@ -118,7 +118,7 @@ def unsettled(look: Look, limits: Limits) -> tuple[Evidence, float] | None:
         share, level = each.statistic**2 / total, limits.alpha * each.candidate.level
         if (
             each.p_if_independent < level < each.p
-            and _is_plain(each, level)
+            and _is_plain(each, level, share)
             and share > max(policy.INCONCLUSIVE_SHARE, limit)
             and share * (1 - look.d2) > limits.negligible_r2
         ):
@@ -126,13 +126,17 @@ def unsettled(look: Look, limits: Limits) -> tuple[Evidence, float] | None:
     return None
 
 
-def _is_plain(evidence: Evidence, level: float) -> bool:
-    """A miscalibration, or a fault within groups, that stands out on little evidence; or a wave
-    that only a cycle in the noise itself could explain."""
-    t2 = evidence.statistic**2 / evidence.variance
-    if evidence.candidate.function.form is Form.WAVE:
+def _is_plain(evidence: Evidence, level: float, share: float) -> bool:
+    """A likely kind of fault that stands out on little evidence; or a wave that only a cycle in
+    the noise itself could explain."""
+    t2, candidate = evidence.statistic**2 / evidence.variance, evidence.candidate
+    if candidate.function.form is Form.WAVE:
         return bool(fdtrc(2, evidence.df, t2 / 2) < level)
-    is_likely = evidence.candidate.probe == "calibration" or evidence.is_within
+    is_likely = (
+        candidate.probe == "calibration"
+        or evidence.is_within
+        or (candidate.probe == "polynomial" and share > policy.PLAIN_BEND)
+    )
     return is_likely and t2 > policy.INCONCLUSIVE_T**2 and evidence.df < policy.LITTLE_EVIDENCE
 
 

@@ -161,7 +161,7 @@ TAIL_VALUES, LEAST_ROWS_FOR_TAIL = 6, 30
 # Once something is significant, other test functions are measured from this adjusted p-value.
 WORTH_MEASURING = 0.1
 # Where several fit almost equally, prefer a simple function, and a feature to the prediction.
-PER_EXTRA_FEATURE, IF_FITTED, IF_PREDICTION, IF_ROUGH = 0.93, 0.92, 0.9, 0.8
+PER_EXTRA_FEATURE, IF_FITTED, IF_PREDICTION, IF_VAGUE = 0.93, 0.92, 0.9, 0.8
 # A part must remove this share of the squared error.
 LEAST_GAIN = 2e-5
 # The search repeats on what is left while a round removes this share, or while less than this is
@@ -181,6 +181,8 @@ SKILL_ALPHA = 0.05
 # this many standard errors out even so, and there are fewer independent pieces of evidence than
 # this.
 INCONCLUSIVE_SHARE, INCONCLUSIVE_T, LITTLE_EVIDENCE = 0.3, 3.5, 12.0
+# So is a fault within groups; and a single slope or bend that holds this share.
+PLAIN_BEND = 0.6
 # A fault is "detectable" if it is caught this often. The rest say at what part of alpha a typical
 # fault is tested, and what the guards cost it in rows and in its statistic.
 POWER, TYPICAL_LEVEL, ROWS_LOST, SHAPE_LOSS = 0.8, 0.05, 8, 1.15

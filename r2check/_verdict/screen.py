@@ -43,10 +43,8 @@ def screen(
     accepted: tuple[frozenset[int], ...] = (),
 ) -> list[Candidate]:
     """The promising test functions, best first, apart from those in `accepted` columns."""
-    scores, spare = (
-        _scores(data, residuals, nuisance),
-        data.n - nuisance.rank - nuisance.allows_bias,
-    )
+    scores = _scores(data, residuals, nuisance)
+    spare = data.n - nuisance.rank - nuisance.allows_bias
     found = {
         name: leads for probe in PROBES for name, leads in probe(scores).items() if leads.gain.size
     }

@@ -42,9 +42,8 @@ def search(
     strata = [(Nuisance.of(residuals.design, residuals.fitted), 1.0)]
     if dependence.few:
         # What a group shares may be an offset under the loss's link, or grow with the noise.
-        scaled = residuals.mass * residuals.design
-        offset = scaled * loss.variance(data.table.pair.pred) / residuals.scale
-        effects = effects_of(dependence.few, [offset, scaled])
+        offset = residuals.design * loss.variance(data.table.pair.pred) / residuals.scale
+        effects = effects_of(dependence.few, [offset, residuals.design])
         within = Nuisance.of(residuals.design, residuals.fitted, effects)
         strata = [
             (strata[0][0], policy.STRATA["overall"]),

@@ -103,7 +103,7 @@ def _sweep(gram: Array, k: int) -> None:
 def _preference(data: BinnedData, function: TestFunction) -> float:
     preference = policy.PER_EXTRA_FEATURE ** min(max(len(function.features) - 1, 0), 3)
     preference *= policy.IF_FITTED if function.dof > 2 else 1
-    preference *= policy.IF_ROUGH if function.form is Form.ROUGHNESS else 1
+    preference *= policy.IF_VAGUE if function.form in (Form.ROUGHNESS, Form.DIFFUSE) else 1
     return preference * (policy.IF_PREDICTION if data.prediction in function.features else 1)
 
 
@@ -120,10 +120,8 @@ def measured(
     """The parts were fitted with the loud rows weighted down. Their share is of the loss itself."""
     y, pred, weight = data.table.pair.y, data.table.pair.pred, data.table.weights()
     variance = loss.variance(pred)
-    metric, pieces = (
-        weight / variance,
-        explained(residuals, parts) * (residuals.scale / residuals.design),
-    )
+    metric = weight / variance
+    pieces = explained(residuals, parts) * (residuals.scale / residuals.design)
     if len(residuals.fitted.directions):  # a refit would move along these too
         fitted = residuals.fitted.directions * (residuals.scale / residuals.design)
         fitted = fitted / np.sqrt(fitted**2 @ metric)[:, None]

@@ -101,10 +101,8 @@ def _case(
     names: tuple[str, str],
 ) -> Case:
     require_same_index({names[0]: X, names[1]: y, "sample_weight": sample_weight})
-    target, matrix = (
-        finite_vector(y, names[1]),
-        np.array(arrays.numbers(X, names[0]), float, order="C"),
-    )
+    target = finite_vector(y, names[1])
+    matrix = np.array(arrays.numbers(X, names[0]), float, order="C")
     arrays.require_length(matrix, names[0], len(target))
     arrays.require_finite(matrix, names[0])
     weight = arrays.weights(sample_weight, len(target))

@@ -86,10 +86,8 @@ class FitBaseline:
         if name is not None and not isinstance(name, str):
             raise TypeError(f"name={name!r} must be text.")
         allowed, same_data = resolve("tolerance", tolerance), _options.flag(same_data, "same_data")
-        rows, stored = (
-            unpack_pair(y_true, y_pred, sample_weight),
-            self._stored(self._path).get(self._test, {}),
-        )
+        rows = unpack_pair(y_true, y_pred, sample_weight)
+        stored = self._stored(self._path).get(self._test, {})
         # Keys are stored as UTF-8, which a name from a file system need not be.
         names = [(name or "default").encode(errors="backslashreplace").decode()]
         # A model's own loss does not displace the squared error under which it was stored.
@@ -153,11 +151,9 @@ class FitBaseline:
             "data_changed": found.data_changed,
             "suspect_leakage": found.change is not None and found.change < TOO_GOOD,
         }
-        word, passed, lines = (
-            found.word,
-            found.word in ("pass", "improved"),
-            paragraphs(found.lines, "", "  ") + table,
-        )
+        word = found.word
+        passed = found.word in ("pass", "improved")
+        lines = paragraphs(found.lines, "", "  ") + table
         lines += paragraphs([LEAKAGE] * details["suspect_leakage"], "Note: ", "  ")
         if self._item.config.getoption("r2check_update"):
             passed, word = True, "pass"

@@ -103,10 +103,8 @@ def _better_loss(table: Table) -> Iterator[str]:
 
 def about_accepted(judged: Judgement, limits: Limits) -> Iterator[str]:
     for each in judged.accepted:
-        names, size = (
-            words.listed(each.names),
-            f"{percent(each.share)} of {words.error_of(limits.loss)}",
-        )
+        names = words.listed(each.names)
+        size = f"{percent(each.share)} of {words.error_of(limits.loss)}"
         if (
             each.share > (limits.max_missed_share or 0) / 2
             or each.share * (1 - judged.summary.d2) > judged.summary.d2 / 20

@@ -242,11 +242,9 @@ class Ridge:
         moment = (basis @ scores.score.astype(basis.dtype)).astype(float)
         hat = inverse @ gram
         square = hat @ hat
-        first, second, third = (
-            np.trace(hat),
-            max(np.trace(square), 1e-30),
-            max(np.vdot(square, hat.T), 1e-45),
-        )
+        first = np.trace(hat)
+        second = max(np.trace(square), 1e-30)
+        third = max(np.vdot(square, hat.T), 1e-45)
         coef, dof = inverse @ moment, max(second**3 / third**2, 1.0)
         return Ridge(
             basis, gram, coef, max(dof + (moment @ coef - first) * np.sqrt(dof / second), 0), dof

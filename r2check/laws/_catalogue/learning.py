@@ -39,10 +39,8 @@ def weights_matter(trial: Trial) -> Gap:
         trial.skip()
     # The gap follows the fit's own signal too, for a learner that has no intercept.
     gap, X = trial.y - trial.y.min() + trial.y.std(), np.vstack([trial.X, trial.X])
-    y, weight = (
-        np.append(trial.y, trial.y + gap),
-        np.repeat([1.0, _HEAVIER], len(gap)) * 2 / (1 + _HEAVIER),
-    )
+    y = np.append(trial.y, trial.y + gap)
+    weight = np.repeat([1.0, _HEAVIER], len(gap)) * 2 / (1 + _HEAVIER)
     high, low = (trial.fit(X, y, w).predict(trial.X.copy()) for w in (weight, weight[::-1]))
     move = float((high - low) @ gap / (len(gap) * gap.var()))
     if move > _LEAST_MOVE:

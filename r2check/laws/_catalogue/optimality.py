@@ -115,10 +115,8 @@ def matches_statsmodels(trial: Trial) -> Gap:
 def decomposition(trial: Trial) -> Gap:
     """SST − SSR − SSE is 0 for OLS, and has its exact value for the other kinds."""
     case, objective, truth = trial.case, trial.objective, trial.reference
-    got, expected = (
-        objective.cross_term(case, trial.fitted),
-        objective.exact_cross_term(case, truth),
-    )
+    got = objective.cross_term(case, trial.fitted)
+    expected = objective.exact_cross_term(case, truth)
     reach = case.norm(case.centred(case.y) if objective.has_intercept else case.y) + case.norm(
         case.y - truth.fitted
     )

@@ -66,10 +66,8 @@ class Check:
         self._known |= {each.name: each for each in asked}
         usual = [self._known[each.name] for each in self._usual if self._suits(each)]
         if laws is not None:
-            usual, asked = (
-                [],
-                [*map(self.find, [laws] if isinstance(laws, str | Law) else laws), *asked],
-            )
+            usual = []
+            asked = [*map(self.find, [laws] if isinstance(laws, str | Law) else laws), *asked]
         for each in asked:
             if not self._suits(each):
                 raise ValueError(

@@ -22,11 +22,9 @@ class Glm(Convex):
     """Half the deviance, with a log link; a logit for "log_loss", and none for "squared_error"."""
 
     family: Loss = Tweedie(1)
-    name, options, default_rtol = (
-        "glm",
-        ("loss", "alpha", "l1_ratio", "intercept", "penalty_on"),
-        0.004,
-    )
+    name = "glm"
+    options = ("loss", "alpha", "l1_ratio", "intercept", "penalty_on")
+    default_rtol = 0.004
 
     @classmethod
     def stated(cls, given: dict[str, Any], shown: Callable[[str], Any]) -> Objective:

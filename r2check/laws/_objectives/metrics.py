@@ -74,10 +74,8 @@ class _Error(Metric):
         if not 1e-15 < _unit(case) < 1e15 and (terms.rtol or not 1e-100 < _unit(case) < 1e100):
             return None
         errors, weight = abs(case.y - case.y_pred), case.weight / case.weight.sum()
-        value, rounding = (
-            self.of(errors, weight),
-            (terms.rtol or 2 * EPS) * (abs(case.y) + abs(case.y_pred)),
-        )
+        value = self.of(errors, weight)
+        rounding = (terms.rtol or 2 * EPS) * (abs(case.y) + abs(case.y_pred))
         tolerance = (
             self.of(errors + rounding, weight)
             - value

@@ -79,10 +79,8 @@ class Penalty:
             math.sqrt(strength * (1 - self.l1_ratio))
             * np.eye(X.shape[1])[: X.shape[1] * (self.l1_ratio < 1)]
         )
-        padded, target = (
-            np.vstack([root[:, None] * X, ridge]),
-            np.append(root * y, np.zeros(len(ridge))),
-        )
+        padded = np.vstack([root[:, None] * X, ridge])
+        target = np.append(root * y, np.zeros(len(ridge)))
         lasso = strength * self.l1_ratio
         coef = _lasso(padded, target, lasso) if lasso else fit(padded, target, intercept=False).coef
         return case.y - y + X @ coef, coef

@@ -72,10 +72,8 @@ class QuantileFit(Convex):
             return None
         room = np.full(len(sizes), self.penalty.strength(case))
         room[0] *= not self.has_intercept
-        box, both = (
-            np.column_stack([(self.q - 1) * weight, self.q * weight]),
-            np.vstack([design.T, -design.T]),
-        )
+        box = np.column_stack([(self.q - 1) * weight, self.q * weight])
+        both = np.vstack([design.T, -design.T])
         nudge, fits = _NUDGE * weight.mean() * sizes * np.sqrt(2 + np.arange(len(sizes))) / 2, []
         for shift in nudge, -nudge:
             found = linprog(-case.y, both, np.append(room + shift, room - shift), bounds=box)
