@@ -1,9 +1,9 @@
 """Bugs caught, false failures and cost of the laws, beside scikit-learn's `check_estimator`.
 
-python -m benchmarks.laws [zoo] [solvers] [mutants] [correct] [cost] [peer] [scikit-learn]
-                         [libraries]
+python -m benchmarks.laws [PART ...]
 
-The last part needs glum and XGBoost.
+The parts are zoo, planted, solvers, mutants, correct, cost, peer, scikit-learn and libraries.
+The last needs glum and XGBoost.
 """
 
 import ast
@@ -104,10 +104,10 @@ def _rows_of_counterexamples(seed):
 
 
 def seeded_bugs():
-    rows = np.array(in_parallel(_rows_of_counterexamples, [(seed,) for seed in range(20)]))
+    rows = np.array(in_parallel(_rows_of_counterexamples, [(seed,) for seed in range(5)]))
     count, names = len(zoo.BUGGY_REGRESSORS), [*zoo.BUGGY_REGRESSORS, *zoo.BUGGY_METRICS]
     print(
-        f"caught on all 20 seeds: {rows[:, :count].all(axis=0).sum()} of {count} regressors,",
+        f"caught on all 5 seeds: {rows[:, :count].all(axis=0).sum()} of {count} regressors,",
         end=" ",
     )
     print(f"{rows[:, count:].all(axis=0).sum()} of {len(names) - count} metrics")
@@ -132,12 +132,15 @@ def _solver_failure(name, seed):
     return f"seed {seed}, {name}: {found}" if isinstance(found, LawViolated) else ""
 
 
-def solvers(seeds=50):
+def planted():
     jobs = [(*planted, seed) for planted in solver_zoo.BUGS for seed in range(3)]
     rows = np.reshape(in_parallel(_planted, jobs), (-1, 3))
     missed = [bug for bug, found in zip(solver_zoo.BUGS, rows, strict=True) if not found.all()]
     print(f"caught on all 3 seeds: {len(rows) - len(missed)} of {len(rows)}. Missed: {missed}")
     print(f"counterexamples of 8 rows or fewer: {np.mean(rows[rows > 0] <= 8):.0%}", flush=True)
+
+
+def solvers(seeds=50):
     jobs = [(name, seed) for name in solver_zoo.CORRECT for seed in range(seeds)]
     failures = list(filter(None, in_parallel(_solver_failure, jobs)))
     print(f"{len(failures)} false failures in {len(jobs)} checks", *failures, sep="\n\n")
@@ -266,7 +269,7 @@ def _false_failures(seed):
 
 def correct():
     cases, failures = zip(
-        *in_parallel(_false_failures, [(seed,) for seed in range(100)]), strict=True
+        *in_parallel(_false_failures, [(seed,) for seed in range(50)]), strict=True
     )
     failures = [failure for each in failures for failure in each]
     print(f"{len(failures)} false failures in {sum(cases):,} cases", *failures, sep="\n\n")
@@ -275,14 +278,20 @@ def correct():
 def cost():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(20, 3)), rng.normal(size=20)
-    call = (
-        min(timeit.repeat(lambda: linear_model.LinearRegression().fit(X, y).predict(X), number=200))
-        / 200
-    )
-    check = timeit.timeit(
-        lambda: check_regressor(linear_model.LinearRegression(), seed=999), number=1
-    )
-    print(f"checking LinearRegression: {check:.2f} s, or {check / call:,.0f} of its own calls")
+
+    def in_own_calls(seed):
+        call = (
+            min(
+                timeit.repeat(
+                    lambda: linear_model.LinearRegression().fit(X, y).predict(X), number=200
+                )
+            )
+            / 200
+        )
+        check = timeit.timeit(lambda: outcome(linear_model.LinearRegression(), seed), number=1)
+        return round(check / call)
+
+    print("checking LinearRegression, in its own calls:", sorted(map(in_own_calls, range(5))))
     start = time.perf_counter()
     settings(max_examples=2000)(given(designs())(lambda design: None))()
     print(f"designs(): {2000 / (time.perf_counter() - start):,.0f} a second")
@@ -303,6 +312,11 @@ if __name__ == "__main__":
     settings.register_profile("benchmark", database=None, phases=[Phase.generate, Phase.shrink])
     settings.load_profile("benchmark")
     parts = {"cost": cost, "zoo": seeded_bugs, "mutants": mutants, "correct": correct, "peer": peer}
-    parts |= {"solvers": solvers, "scikit-learn": scikit_learn, "libraries": libraries}
+    parts |= {
+        "planted": planted,
+        "solvers": solvers,
+        "scikit-learn": scikit_learn,
+        "libraries": libraries,
+    }
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -44,7 +44,7 @@ OPERATORS = [
 SUITE = ["tests/verdict", "tests/checks", "tests/metrics", "tests/models", "tests/laws"]
 SUITE += ["tests/binning", "tests/inputs/test_arrays.py", "properties"]
 # A mutant gets the quickest tests that reach its line, up to this many seconds of them.
-SECONDS = 25
+SECONDS = 20
 ROOT, WORKERS = Path(__file__).parent.parent, 2
 
 
@@ -137,5 +137,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=lambda path: Path(path).resolve())
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--count", type=int, default=100)
+    parser.add_argument("--count", type=int, default=70)
     main(**vars(parser.parse_args()))

@@ -83,7 +83,7 @@ def table(title, families, draws_by_size):
     print(f"{cells[..., 0].sum():,.0f} runs", flush=True)
 
 
-_NULL_DRAWS = {10: 250, 20: 250, 50: 250, 200: 250, 1000: 80, 10_000: 5}
+_NULL_DRAWS = {10: 400, 20: 400, 50: 400, 200: 400, 1000: 100, 10_000: 5}
 _WRONG_DRAWS = {50: 60, 100: 60, 200: 40, 2000: 10}
 
 

@@ -37,14 +37,14 @@ def unchanged(before: Case, after: Case, names: tuple[str, str] = ("X", "y")) ->
 @built_in(Trait.REGRESSOR)
 def no_mutation(trial: Trial) -> Gap:
     """Fitting and predicting leave the caller's arrays as they were."""
-    trial.model.predict(trial.handed_over.X)
-    return unchanged(trial.case, trial.handed_over)
+    after_predict = replace(trial.case, X=trial.predicted_from)
+    return worst(*(unchanged(trial.case, each) for each in (trial.handed_over, after_predict)))
 
 
 @built_in(Trait.REGRESSOR, refits=True)
 def repeatable(trial: Trial) -> Gap:
     """Two fits of the same data agree."""
-    return trial.same_fit(trial.fit_on(trial.case))
+    return trial.same_fit(trial.second_model)
 
 
 def _other_data(trial: Trial) -> Case:
@@ -58,7 +58,7 @@ def _other_data(trial: Trial) -> Case:
 @built_in(Trait.REGRESSOR, refits=True)
 def instances_are_independent(trial: Trial) -> Gap:
     """Fitting another model does not change this one."""
-    model = trial.fit_on(trial.case)
+    model = trial.second_model
     before = model.predict(trial.X.copy())
     trial.fit_on(replace(trial.case, y=_other_data(trial).y))
     return trial.close(model.predict(trial.X.copy()), before)
@@ -84,7 +84,7 @@ def refit_forgets(trial: Trial) -> Gap:
 @built_in(Trait.REGRESSOR, refits=True)
 def predicts_row_by_row(trial: Trial) -> Gap:
     """A row's prediction does not depend on the rows that come with it."""
-    model, X = trial.fit_on(trial.case), trial.X
+    model, X = trial.second_model, trial.X
     together = model.predict(X.copy())
     apart = [model.predict(part.copy())[::-1] for part in (X[:1], X[:0:-1]) if len(part)]
     return trial.close(np.concatenate(apart), together)
@@ -110,7 +110,7 @@ def coefficients_match_predictions(trial: Trial) -> Gap:
 @built_in(Trait.REGRESSOR, needs="has_score", refits=True)
 def score_is_r2(trial: Trial) -> Gap:
     """score(X, y) is 1 − SSE/SST, on training rows and on others."""
-    model, gaps = trial.fit_on(trial.case), []
+    model, gaps = trial.second_model, []
     predicted = model.predict(trial.X.copy())[:, None]
     weight = trial.sample_weight if trial.subject.scores_weights else None
     terms = Terms(R2(), rtol=trial.terms.rtol or (1e-5 if trial.has(Trait.UNDEFINED) else None))

@@ -69,7 +69,7 @@ class Trial:
         self.subject, self.case, self.terms, self.reference = subject, case, terms, reference
         self.X, self.y, self.sample_weight = case.X, case.y, case.sample_weight
         self.objective, self.tolerance = terms.objective, reference.tolerance
-        self.handed_over = case.copy()
+        self.handed_over, self.predicted_from = case.copy(), case.X.copy()
 
     def has(self, trait: Trait) -> bool:
         return trait in self.objective.traits
@@ -92,7 +92,12 @@ class Trial:
     @cached_property
     def _first_fit(self) -> tuple[Model, Array]:
         model = self.subject.fit(self.handed_over)
-        return model, model.predict(self.X.copy())
+        return model, model.predict(self.predicted_from)
+
+    @cached_property
+    def second_model(self) -> Model:
+        """Another fit of the same case, for the laws that only question a model."""
+        return self.fit_on(self.case)
 
     def works(self) -> bool:
         """Whether the subject gives an answer on the case at all."""

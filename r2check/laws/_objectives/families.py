@@ -99,7 +99,7 @@ def _graded(decades: float) -> Callable[[Case], Case]:
 _SMALL = {"rows": (4, 6), "columns": (1, 2), "values": "integer"}
 REGRESSION = (
     _family("tiny", 8, 3, **_SMALL, weights=False),
-    _family("two features", 3, 2, **_SMALL | {"columns": 2}, weights=False),
+    _family("two features", 3, 1, **_SMALL | {"columns": 2}, weights=False),
     _family("counted rows", 6, 3, **_SMALL, weights="counts"),
     _family("repeated rows", 3, 1, **_SMALL, edit=_repeat),
     _family("exactly determined", 4, 0, **_SMALL, weights=False, edit=_square),
@@ -108,9 +108,9 @@ REGRESSION = (
     _family("target of 0s and 1s", 2, 0, rows=(8, 12), values="integer", edit=_binary),
     _family("sorted rows", 2, 0, rows=(12, 40), values="normal", edit=_sorted),
     _family("sentinels", 2, 0, rows=(8, 12), values="integer", edit=_sentinels),
-    _family("real weights", 4, 2, rows=(6, 12), weights="real"),
+    _family("real weights", 4, 1, rows=(6, 12), weights="real"),
     _family("uneven weights", 10, 1, **_SMALL, weights="extreme"),
-    _family("plain", 12, 2, noise=_NOISES),
+    _family("plain", 12, 1, noise=_NOISES),
     _family("large integers", 3, 2, **_SMALL, x_scale=[1e4, 1e5], y_scale=[1e4, 1e9]),
     _family("units of X", 12, 1, x_scale=[1e-8, 1e8, 1e-6, 1e4, 1e-3]),
     _family(
