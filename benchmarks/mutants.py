@@ -137,5 +137,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=lambda path: Path(path).resolve())
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--count", type=int, default=70)
+    parser.add_argument("--count", type=int, default=50)
     main(**vars(parser.parse_args()))

@@ -194,7 +194,7 @@ def _relative_scale(data: BinnedData, residuals: Array, design: Array, mass: Arr
     lines = np.vstack([lines, lines / first])
     precision = lines * mass @ lines.T + np.eye(len(lines))
     curve = np.linalg.solve(precision, lines @ (mass * values)) @ lines
-    if curve @ curve < policy.PLAIN_CURVE * np.mean(values**2):
+    if curve @ curve < min(policy.PLAIN_CURVE, policy.PLAIN_SHARE * data.n) * np.mean(values**2):
         return first
     return fitted_to(first * (values - _left_out(lines, lines * mass, precision, values)))
 
@@ -231,6 +231,8 @@ def _least_variance(loss: Loss, y: Array, pred: Array, mass: Array) -> Array:
         return np.zeros(len(y))
     above = values.searchsorted(pred).clip(1, len(values) - 1)
     least = np.maximum((pred - values[above - 1]) * (values[above] - pred), 0)
+    if not values[0] and 2 * np.count_nonzero(y) < len(y):  # rare amounts, such as claims
+        least = np.maximum(least, pred * (policy.LEAST_AMOUNT * np.median(y[y > 0]) - pred))
     if len(values) == 2:  # if one outcome was thinned and weighted up, its absence proves less
         ratio = mass[y == values[1]].mean() / mass[y == values[0]].mean()
         least *= np.maximum(np.where(y == values[1], 1 / ratio, ratio), 1)

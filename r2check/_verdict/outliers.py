@@ -60,7 +60,9 @@ def informative_rows(table: Table) -> int:
     return int(np.count_nonzero(y != np.partition(y, len(y) // 2)[len(y) // 2]))
 
 
-def without_outliers(table: Table, outliers: Outliers, loss: Loss) -> tuple[Table, Array]:
+def without_outliers(
+    table: Table, outliers: Outliers, loss: Loss, scale: Array
+) -> tuple[Table, Array]:
     """The other rows, forgiven the bias and slope that the outliers would have given a fit; and
     which rows those are. A row is set aside only if y, and not ŷ, is the far one."""
     y, pred, weight = table.pair.y, table.pair.pred, table.weights()
@@ -72,7 +74,9 @@ def without_outliers(table: Table, outliers: Outliers, loss: Loss) -> tuple[Tabl
         np.linalg.lstsq(line * weight @ line.T, line * weight @ ((y - pred) * is_out))[0]
         @ line[:, kept]
     )
-    caused = -(weight[kept] * pull) @ (y - pred)[kept] / (weight[kept] @ pull**2 + 1e-300)
+    # The quiet rows show best whether the predictions were pulled.
+    trusted = pull * (weight / scale**2)[kept]
+    caused = -trusted @ (y - pred)[kept] / (trusted @ pull + 1e-300)
     least, most = policy.CAUSED_BY_OUTLIERS
     rest = table.take(kept)
     if caused < least:

@@ -76,7 +76,7 @@ def judge(rows: Source[Table], limits: Limits) -> Judgement:
     if not (outliers and outliers.stand_apart):
         return replace(found, looks=(look(data, fitted, d2, 1.0),))
     looks = [look(data, fitted, d2, policy.LOOKS["all rows"])]
-    rest, kept = without_outliers(data.table, outliers, loss)
+    rest, kept = without_outliers(data.table, outliers, loss, looks[0].search.residuals.scale)
     if (
         _are_unexplained(looks[0], kept)
         and (d2_of_rest := _d2_if_searchable(rest, loss)) is not None

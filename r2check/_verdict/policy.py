@@ -53,14 +53,17 @@ ORTHOGONAL = 1e-7
 # limit. That flattens the fit, which the power undoes.
 QUIET, SCALE_POWER = 0.1, 1.15
 # The log of the prior odds against a scale that varies.
-SCALE_DOUBT = 1.0
-# A curve in the prediction is plain from this score statistic, which noise reaches once in 1,000.
-PLAIN_CURVE = 22.0
+SCALE_DOUBT = 2.0
+# A curve in the prediction is plain from this score statistic, which noise reaches about once in
+# 1,000; or, on few rows, from this share of the squared error.
+PLAIN_CURVE, PLAIN_SHARE = 22.0, 0.25
 # Before the data are seen, a feature changes the log of the scale by about this much; and so do
 # the prediction's rank, its distance from the middle, and the log of its value.
 FEATURE_EFFECT, PREDICTION_EFFECTS = 0.06, (0.4, 0.1, 0.4)
 # A row's variance under its loss counts as at least this share of the mean variance.
 LEAST_VARIANCE = 0.1
+# Where a target is mostly 0, an amount that has not shown up is at least this part of the median.
+LEAST_AMOUNT = 0.7
 # No event counts as less likely than this share of the variance of a 0/1 target.
 LEAST_CHANCE = 0.02
 # A count that is not 0 is 1 this often, so a few 1s do not prove that a target is only 0 or 1.
@@ -91,9 +94,9 @@ LOUDER_BY, LOUDER_DECAY = (0.7, 2, 6, 18, 54, 200, 2000), 0.7
 # Or one influential row may be, by these ratios, with this prior for a row of leverage 1.
 ONE_LOUDER_BY, ONE_LOUDER_PRIOR = (30.0, 1e3, 1e5), 12.0
 # The prior odds of any of that, against equal noise: a floor, plus (so many rows / n)², since few
-# rows cannot show it. They rise as this power of the test function's kurtosis, since far and rare
+# rows cannot show it. They rise with the test function's kurtosis, since far and rare
 # rows are more often loud.
-LOUDER_ODDS, FEW_ROWS, KURTOSIS_POWER = 0.0002, 4.5, 1.5
+LOUDER_ODDS, FEW_ROWS = 0.0003, 3.3
 # No variance is below the sandwich's by more than this many of its standard errors.
 SANDWICH_SLACK = 1.0
 # The skewness assumed of noise whose long tail has not shown up; and for a test of the bias, the
@@ -101,7 +104,7 @@ SANDWICH_SLACK = 1.0
 # which is also assumed once outliers are left out.
 ASSUMED_SKEW, ASSUMED_SKEW_OF_BIAS, MOST_SKEW = 0.8, (1.2, 25), 3.0
 # The prior chance that a test function rests on rows with a hidden tail of their own.
-HIDDEN_TAIL_CHANCE = 0.1
+HIDDEN_TAIL_CHANCE = 0.06
 # Errors that support a finding are also tried cut off at this multiple of their mean, which can
 # only lower the statistic. That second try counts as this many tests.
 SUPPORT_CUT, CUT_PENALTY = 2.2, 3.0
@@ -200,8 +203,9 @@ COVERAGE_SHARES = {"all rows": 0.3, "one feature": 0.6, "two features": 0.1}
 # prediction's own. A second one is named from this share of the first's.
 SUSPECT_CUT, SUSPECT_ALPHA, SUSPECT_SHARE, RUNNER_UP = 2.0, 0.1, 0.15, 0.7
 # A tie at one end is a clip if it has this many times the rows of any other prediction, of which
-# there are more than this many, and y lies beyond it by this many standard errors.
-CLIP_TIES, CLIP_VALUES, CLIP_EVIDENCE = 3, 10, 3.0
+# there are more than this many; if y lies beyond it by this many standard errors; and if that
+# offset is this share of what was missed.
+CLIP_TIES, CLIP_VALUES, CLIP_EVIDENCE, CLIP_SHARE = 3, 10, 3.0, 0.3
 # A wrong slope is worth stating if it is this share of what was missed.
 MAIN_CAUSE = 0.4
 # Detail in the predictions that y repeats this strongly was copied from y.

@@ -239,9 +239,7 @@ class _Test:
             np.hstack(each) for each in zip(regions, rows, strict=True)
         )
         # Far and rare rows are more often loud, so the odds rise as u concentrates on them.
-        prior[:, 1:] *= (policy.LOUDER_ODDS + (policy.FEW_ROWS / n) ** 2) * (
-            typical * n
-        ) ** policy.KURTOSIS_POWER
+        prior[:, 1:] *= (policy.LOUDER_ODDS + (policy.FEW_ROWS / n) ** 2) * typical * n
         noise = np.maximum(left / self.spare[:, None], _TINY)
         misfit = spread + self.spare[:, None] * np.log(noise)
         posterior = prior * np.exp((misfit.min(axis=1)[:, None] - misfit) / 2)

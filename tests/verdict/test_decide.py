@@ -95,10 +95,10 @@ def test_only_the_pull_of_a_typo_is_forgiven():
     y, design = PRED + NOISE + 4000 * (np.arange(400) == 0), sm.add_constant(PRED)
     pulled = table(y, sm.OLS(y, design).fit().fittedvalues)
     found = outliers.dominating_rows(pulled, SQUARED_ERROR)
-    rest, kept = outliers.without_outliers(pulled, found, SQUARED_ERROR)
+    rest, kept = outliers.without_outliers(pulled, found, SQUARED_ERROR, np.ones(400))
     assert kept.tolist() == list(range(1, 400))
     assert rest.pair.pred == approx(sm.OLS(y[1:], design[1:]).fit().fittedvalues, abs=0.15)
-    other_way, _ = outliers.without_outliers(table(y, PRED - 5), found, SQUARED_ERROR)
+    other_way, _ = outliers.without_outliers(table(y, PRED - 5), found, SQUARED_ERROR, np.ones(400))
     assert other_way.pair.pred == approx(PRED[1:] - 5)
 
 
@@ -116,3 +116,12 @@ def test_wild_predictions_save_what_cutting_them_off_would():
     tamed = np.where(np.isin(np.arange(400), [5, 9]), pred.clip(y.min(), y.max()), pred)
     assert found.rows.tolist() == [5, 9]
     assert found.share == approx(1 - np.sum((y - tamed) ** 2) / np.sum((y - pred) ** 2))
+
+
+def test_loud_rows_do_not_make_a_pull_of_a_long_tail():
+    pred = np.geomspace(1, 1000, 400)
+    y = pred * np.where(pred > 300, 0.7, 1 + NOISE / 10)
+    y[-1] = 30_000
+    found = outliers.dominating_rows(table(y, pred), SQUARED_ERROR)
+    rest, _ = outliers.without_outliers(table(y, pred), found, SQUARED_ERROR, pred)
+    assert rest.pair.pred == approx(pred[:-1])

@@ -136,3 +136,8 @@ def test_a_few_counts_of_one_are_not_held_to_the_variance_of_events():
     assert diagnose(y, pred, min_r2=-np.inf)
     assert not diagnose(y, pred, min_r2=-np.inf, loss="log_loss")
     assert not diagnose(y, 3 * pred, min_r2=-np.inf)
+
+
+def test_a_clip_is_not_blamed_for_another_fault():
+    report = diagnose(Y + 40 * X.a**2, MEAN.clip(62, None), X=X)
+    assert not report and "clipped" not in text(report)

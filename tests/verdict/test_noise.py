@@ -95,3 +95,10 @@ def test_the_directions_of_an_in_sample_fit_are_found(has_constant):
     assert found.has_constant == has_constant and found.features == (
         {0, 2} if has_constant else set()
     )
+
+
+def test_a_stretch_without_claims_is_not_noiseless():
+    y, pred = (NOISE > 1.3) * RNG.exponential(size=N), RNG.uniform(0.01, 0.2, N)
+    found, amount = residuals_of(y, pred), policy.LEAST_AMOUNT * np.median(y[y > 0])
+    chance = pred / amount
+    assert found.least * found.scale**2 == approx(chance * (1 - chance) * amount**2)

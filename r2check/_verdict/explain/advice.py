@@ -21,7 +21,7 @@ from r2check._verdict.search import Search
 def causes(look: Look, limits: Limits, m: Moments | None, unit: float) -> Iterator[str]:
     """`m` holds the moments of the look's rows, if it saw them all as they are."""
     search = look.search
-    yield from _clipping(search, unit)
+    yield from _clipping(search, look.share, unit)
     if isinstance(limits.loss, Quantile) or not m or not m.p.ss:
         return
     slope = m.slope - 1
@@ -37,17 +37,23 @@ def causes(look: Look, limits: Limits, m: Moments | None, unit: float) -> Iterat
         )
 
 
-def _clipping(search: Search, unit: float) -> Iterator[str]:
+def _clipping(search: Search, share: float, unit: float) -> Iterator[str]:
     pair = search.data.table.pair
     if not (number := search.data.numbers.get(0)) or search.data.prediction is None:
         return
     if number.distinct <= policy.CLIP_VALUES or not (pair.y * (1 - pair.y)).any():
         return
+    missed = share * np.sum((pair.y - pair.pred) ** 2)
     for end, sign in (len(number.values) - 1, 1), (0, -1):
         beyond = sign * (pair.y - pair.pred)[number.codes == end]
         cut = beyond.clip(None, 2 * abs(beyond).mean())
         is_tied = len(cut) > policy.CLIP_TIES * number.counts[1:-1].max()
-        if is_tied and cut.sum() > policy.CLIP_EVIDENCE * cut.std() * math.sqrt(len(cut)):
+        is_main = beyond.sum() ** 2 / len(cut) > policy.CLIP_SHARE * missed
+        if (
+            is_tied
+            and is_main
+            and cut.sum() > policy.CLIP_EVIDENCE * cut.std() * math.sqrt(len(cut))
+        ):
             yield (
                 f"The predictions are clipped at {plain(number.values[end] * unit, 4)}:"
                 f" {words.rows(len(cut))} have just that value."
