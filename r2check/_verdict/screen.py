@@ -15,8 +15,9 @@ from r2check._verdict.nuisance import Nuisance
 from r2check._verdict.probes import PROBES
 from r2check._verdict.probes._base import Leads, Scores, TestFunction
 
-# How many test functions go on to be tested row by row: in all, and of one probe.
-_MOST, _MOST_OF_A_PROBE, _MOST_RANKED = 8, 3, 1000
+# How many test functions go on to be tested row by row: in all, and of one probe; and how many of a
+# probe are considered, since some may lie in accepted columns.
+_MOST, _MOST_OF_A_PROBE, _MOST_RANKED = 8, 3, 18
 # Dependent noise looks like structure to the screen, so more are tested; and more can be afforded.
 _MORE_IF_DEPENDENT = 3
 
@@ -81,16 +82,12 @@ def _ranked(
     # The likelihood ratio, which on few rows is much more than the score statistic.
     deviance = -np.maximum(spare - dof / 2, 1) * np.log(np.maximum(1 - gain / n, 1e-12))
     merit = (np.log(levels) - log_tail(deviance, dof)).round(3)
-    order = np.argsort(-merit, kind="stable")[:_MOST_RANKED]
-    probe = ends.searchsorted(kept[order], "right") - 1
-    places = (kept[order] - ends[probe]).tolist()
-    return zip(
-        merit[order].tolist(),
-        (names[k] for k in probe),
-        places,
-        levels[order].tolist(),
-        strict=True,
-    )
+    probe = ends.searchsorted(kept, "right") - 1
+    # The best few of each probe, so that none with very many leads can crowd out another.
+    order = np.lexsort((-merit, probe))
+    order = order[np.arange(len(order)) - probe.searchsorted(probe) < _MOST_RANKED]
+    for k in order[np.argsort(-merit[order], kind="stable")].tolist():
+        yield merit.item(k), names[probe[k]], int(kept[k] - ends[probe[k]]), levels.item(k)
 
 
 def _shares(found: dict[str, Leads]) -> dict[str, float]:

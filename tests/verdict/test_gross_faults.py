@@ -141,3 +141,12 @@ def test_a_few_counts_of_one_are_not_held_to_the_variance_of_events():
 def test_a_clip_is_not_blamed_for_another_fault():
     report = diagnose(Y + 40 * X.a**2, MEAN.clip(62, None), X=X)
     assert not report and "clipped" not in text(report)
+
+
+def test_thousands_of_noisy_groups_do_not_crowd_out_a_fault():
+    rng, customer = np.random.default_rng(0), np.arange(90_000) // 30
+    x, noise = rng.uniform(-1, 1, (2, 90_000))
+    y = 5 * x + rng.choice([-1, 1], 3000)[customer] + noise / 9 + 0.4 * (x > 0.9)
+    X = {"x": x, "customer": customer.astype(str)}
+    report = diagnose(y, 5 * x, X=X, groups=customer, max_missed_share=0.002)
+    assert set(report.findings[0].features) - {"the prediction"} == {"x"}

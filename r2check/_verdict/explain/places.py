@@ -88,27 +88,23 @@ def places(data: BinnedData, structure: Structure, loss: Loss) -> list[Place]:
         noise = (y - structure.corrected) * np.sqrt(metric)
         reach = 3 * np.partition(abs(noise), k := 9 * (data.n - 1) // 10)[k] or np.inf
         residuals = structure.corrected - pred + noise.clip(-reach, reach) / np.sqrt(metric)
-    bias, errors = groups.pop(frozenset(), []), metric * residuals
-    shares = {features: sum(part.share for part in parts) for features, parts in groups.items()}
-    leading = sorted(groups, key=lambda features: -shares[features])[:_MOST_FINDINGS]
-    others = [
-        groups[each]
-        for each in leading
-        if shares[each] >= min(policy.MINOR * sum(shares.values()), shares[leading[0]])
-    ]
-    terms, side = np.array([metric, errors]), 0.0
-    found = [_place(data, parts, terms) for parts in others[:1]]
+    bias, terms = groups.pop(frozenset(), []), np.array([metric, metric * residuals])
+    others = sorted(groups.values(), key=_share, reverse=True)
+    least = policy.MINOR * sum(map(_share, others))
+    others = others[:1] + [parts for parts in others[1:_MOST_FINDINGS] if _share(parts) >= least]
+    found = [_place(data, parts, terms) for parts in others]
     if bias and found and _holds_the_bias(found[0].region.rows(data.n), terms):
-        found[0] = replace(found[0], share=found[0].share + sum(part.share for part in bias))
-        others = others[1:]
+        found[0] = replace(found[0], share=found[0].share + _share(bias))
     elif bias:  # the other places are then where it is worse than on average
-        found, side = [_place(data, bias, terms)], np.sign(errors.sum())
-        terms[1] -= metric * errors.sum() / metric.sum()
-    else:
-        others = others[1:]
-    found += [_place(data, parts, terms, side) for parts in others]
+        mean = terms[1].sum() / metric.sum()
+        terms[1] -= mean * metric
+        found = [_place(data, parts, terms, np.sign(mean)) for parts in (bias, *others)]
     first, *rest = sorted(found, key=lambda place: -place.share)[:_MOST_FINDINGS]
     return [first, *(place for place in rest if place.share > policy.NEGLIGIBLE * first.share)]
+
+
+def _share(parts: list[Part]) -> float:
+    return sum(part.share for part in parts)
 
 
 def _holds_the_bias(inside: Array, terms: Array) -> bool:
@@ -126,7 +122,7 @@ def _place(data: BinnedData, parts: list[Part], terms: Array, side: float = 0.0)
 
     region = best_region(data, features, terms, merit)[0] if features else Region(())
     p_value = min(part.evidence.p_value for part in parts)
-    return Place(function, sum(part.share for part in parts), p_value, features, region)
+    return Place(function, _share(parts), p_value, features, region)
 
 
 def held_error(sums: Array, doubt: float = 0.0) -> Array:

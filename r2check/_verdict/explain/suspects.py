@@ -10,14 +10,17 @@ from r2check._inputs.arrays import Array
 from r2check._losses import Loss
 from r2check._records import Finding
 from r2check._verdict import policy
+from r2check._verdict.covariance import Dependence
 from r2check._verdict.explain import words
 from r2check._verdict.explain.places import held_error
 from r2check._verdict.noise import expected_residuals
 from r2check._verdict.screen import log_tail
+from r2check._verdict.search import Search
 
 
-def with_suspects(finding: Finding, data: BinnedData, loss: Loss) -> Finding:
+def with_suspects(finding: Finding, search: Search, loss: Loss) -> Finding:
     """The finding, and the one or two features that the errors follow most closely."""
+    data = search.data
     if data.prediction is None or (
         finding.features and data.column_name(0) not in finding.features
     ):
@@ -28,7 +31,7 @@ def with_suspects(finding: Finding, data: BinnedData, loss: Loss) -> Finding:
     reach = policy.SUSPECT_CUT * np.sqrt(weight @ errors**2 / data.n)
     errors = errors.clip(-reach, reach)
     terms = np.array([weight, weight * errors])
-    found = _suspects(data, terms[1] - weight * terms[1].mean())
+    found = _suspects(data, terms[1] - weight * terms[1].mean(), search.dependence)
     names = list(dict.fromkeys(map(data.column_name, found)))
     if set(names) <= set(finding.features):
         return finding
@@ -39,11 +42,12 @@ def with_suspects(finding: Finding, data: BinnedData, loss: Loss) -> Finding:
     return replace(finding, message=message, features=features)
 
 
-def _suspects(data: BinnedData, errors: Array) -> list[int]:
+def _suspects(data: BinnedData, errors: Array, dependence: Dependence) -> list[int]:
     """By the p-value of a one-way analysis of variance along each feature."""
     if not data.inputs:
         return []
-    errors, gains, dof = errors / (errors.std() or 1), [], []
+    noise = np.sqrt(errors.var() * dependence.design_effect(errors))
+    errors, gains, dof = errors / (noise or 1), [], []
     for j, feature in enumerate(data.features):
         counts, sums = feature.counts, cell_sums(feature.codes, feature.size, errors)
         if j in data.numbers:

@@ -117,7 +117,7 @@ def _searched(judged: Judgement, rows: Source[Table], limits: Limits, r2: Interv
         share = max(share, look.wild.share)
     reachable, is_weak = 1 - (1 - share) * min(1 - look.d2, 1e300), detectable > policy.WEAK_PASS
     if account.findings:
-        top = with_suspects(account.findings[0], look.search.data, limits.loss)
+        top = with_suspects(account.findings[0], look.search, limits.loss)
         account = replace(account, findings=(top, *account.findings[1:]))
         summary = _what_was_missed(look, share, reachable, limits, look is not first)
     else:
