@@ -28,7 +28,9 @@ class Drawn:
 
 def families_of(terms: Terms) -> Iterator[Family]:
     objective = terms.objective
-    for family in objective.families + (objective.strict_families if terms.strict else ()):
+    every = objective.families + (objective.strict_families if terms.strict else ())
+    # Those for iterative solvers come last, since their counterexamples are large.
+    for family in sorted(every, key=lambda family: family.for_iterative):
         if (terms.rank_deficient or not family.deficient) and (
             terms.rtol or terms.strict or not family.for_iterative
         ):
