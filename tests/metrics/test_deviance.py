@@ -48,3 +48,16 @@ def test_a_reference_replaces_the_best_constant():
 def test_values_outside_the_domain_are_refused(loss, y, pred):
     with pytest.raises(ValueError, match=r"y_true|y_pred"):
         d2(y, pred, loss=loss)
+
+
+@pytest.mark.parametrize("period", [1, 2])
+def test_the_best_constant_of_many_rows_is_the_exact_quantile(period):
+    """With a period of 2, every other row is far higher, which misleads a strided look at them."""
+    y = RNG.normal(size=400_000) + 50 * (np.arange(400_000) % period)
+    want = metrics.d2_pinball_score(y, y + 1, alpha=0.7)
+    assert d2(y, y + 1, loss=Quantile(0.7)) == approx(want, 1e-10)
+
+
+def test_an_infinite_prediction_is_named():
+    with pytest.raises(ValueError, match="y_pred"):
+        d2(COSTS, np.append(MEAN[1:], np.inf), loss="absolute_error")

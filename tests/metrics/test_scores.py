@@ -138,3 +138,20 @@ def test_explain_names_the_definition_behind_a_number(reported, matches):
 def test_explain_names_the_tools_and_the_cause():
     text = " ".join(str(rc.explain_r2(Y, ORIGIN, reported=0.845)).split())
     assert "statsmodels without an intercept" in text and "too low by 1.75" in text
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
+def test_a_constant_reference_and_the_kge_in_any_unit(unit):
+    y, pred = np.array([1.0, 2, 6]), np.array([2.0, 2, 5])
+    assert rc.r2(unit * y, unit * pred, reference=5 * unit) == approx(1 - 2 / 26)
+    assert rc.kge(1e-12 * y, 1e-12 * pred) == approx(rc.kge(unit * y, unit * pred))
+
+
+def test_a_decomposition_gives_only_the_reason_that_applies():
+    (reason,) = rc.decompose([1, 2, 4, 5], [2.5, 2.5, 5.5, 5.5]).reasons
+    assert "do not sum to zero" in reason
+
+
+def test_the_share_that_r_once_printed_with_an_offset():
+    found = rc.explain_r2([1, 2, 6], [2, 2, 5], reported=0.75).matches
+    assert "mss_over_mss_plus_sse" in found  # 6/(6 + 2)

@@ -58,3 +58,9 @@ def test_an_ambiguous_scale_is_refused():
     assert rc.assert_good_fit(np.log(data.price)[:300], logged, X=data[["age"]][:300])
     with pytest.raises(ValueError, match="random effects"):
         rc.diagnose(data.price, smf.mixedlm("price ~ age", data, groups="shop").fit(), X=data)
+
+
+def test_a_formula_with_a_plain_response_predicts_on_any_rows():
+    frame = pd.DataFrame({"y": Y, "x": X["floor area"]})
+    model = smf.ols("y ~ x", frame).fit()
+    assert not rc.diagnose(1000 + 50 * Y, model, X=frame[["x"]])

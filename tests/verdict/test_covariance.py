@@ -3,7 +3,9 @@
 import numpy as np
 import statsmodels.api as sm
 from pytest import approx
+from scipy import stats
 
+from r2check._verdict import policy
 from r2check._verdict.covariance import ClusterSums, Dependence, jackknife, lagged_products
 from r2check._verdict.noise import Fitted
 from r2check._verdict.nuisance import Nuisance, effects_of
@@ -50,3 +52,25 @@ def test_removing_the_nuisance_is_a_regression_on_it():
     assert nuisance.removed_from(R[None].copy(), np.array([True]))[0] == approx(want.resid)
     assert nuisance.leverage == approx(want.get_influence().hat_matrix_diag)
     assert nuisance.rank == 18 and not nuisance.allows_bias
+
+
+def test_under_weights_the_sums_are_those_of_the_whitened_rows():
+    design, u = RNG.uniform(0.5, 2, 120), RNG.normal(size=120)
+    sums, dummies = ClusterSums.of(GROUPS, design, u[None], R[None]), np.eye(8)[GROUPS]
+    found = sums.score[0], sums.leverage[0], sums.exposure[0], sums.error[0], sums.weight
+    assert found == approx(np.array([u * R, u * u, u * design, R * design, design**2]) @ dummies)
+
+
+def test_a_long_tail_of_groups_against_the_statistic_is_its_skewness():
+    u, effects = ONES / np.sqrt(120), stats.zscore([0, 0, 1, 1, 2, 2, 3, -9])
+    sums = ClusterSums.of(GROUPS, ONES, u[None], effects[GROUPS][None])
+    against, along = (jackknife(sums, np.array([b])).skewness[0] for b in (1, -1))
+    assert (against - along, along) == approx(
+        np.array([-stats.skew(effects), policy.GROUP_SKEW]) / np.sqrt(8)
+    )
+
+
+def test_a_groups_effects_do_not_depend_on_their_units():
+    shapes = np.array([ONES, RNG.uniform(1, 2, 120)])
+    small, plain = (effects_of([GROUPS], unit * shapes) for unit in (1e-9, 1))
+    assert np.array([e.shape for e in small]) == approx(np.array([e.shape for e in plain]))

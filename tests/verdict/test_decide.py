@@ -125,3 +125,39 @@ def test_loud_rows_do_not_make_a_pull_of_a_long_tail():
     found = outliers.dominating_rows(table(y, pred), SQUARED_ERROR)
     rest, _ = outliers.without_outliers(table(y, pred), found, SQUARED_ERROR, pred)
     assert rest.pair.pred == approx(pred[:-1])
+
+
+def test_a_total_is_off_by_no_more_than_the_rows_show():
+    y = 20 + PRED + NOISE
+    (look,) = judge(InMemory(table(y, y.mean() * 0.8 + PRED - PRED.mean())), LIMITS).looks
+    overstated = replace(look.search.structure, corrected=2 * y)
+    found = decide._total_is_off_by(replace(look.search, structure=overstated), SQUARED_ERROR)
+    assert found == approx(0.2, abs=0.01)
+
+
+def test_on_many_rows_the_detectable_share_is_the_limit_and_loud_rows_raise_it():
+    pred, noise = np.random.default_rng(0).normal(size=(2, 50_000))
+    report = diagnose(9 * pred + noise, 9 * pred, max_missed_share=0.3)
+    assert 0.3 < report.detectable_share < 0.31
+    plain, fanned = (
+        diagnose(9 * pred[:500] + (scale * noise)[:500], 9 * pred[:500]).detectable_share
+        for scale in (1, np.exp(pred))
+    )
+    assert fanned > 2.5 * plain
+
+
+def test_a_row_is_set_aside_only_if_y_is_the_far_one():
+    y, pred = 1000 + PRED + NOISE, 1000 + PRED
+    y[0], pred[1] = 1200, 1200
+    found = outliers.dominating_rows(table(y, pred), SQUARED_ERROR)
+    _, kept = outliers.without_outliers(table(y, pred), found, SQUARED_ERROR, np.ones(400))
+    assert set(found.rows) == {0, 1} and kept.tolist() == list(range(1, 400))
+
+
+def test_how_wild_a_prediction_is_does_not_depend_on_the_unit():
+    y = (11 + PRED) * np.exp(NOISE / 2)
+    pred = np.append(8 * y.max(), 11 + PRED[1:])
+    small, large = (
+        outliers.wild_predictions(table(k * y, k * pred), SQUARED_ERROR) for k in (1e-3, 50)
+    )
+    assert small.p == approx(large.p) and small.p < 1e-6

@@ -123,3 +123,31 @@ def test_the_log_tail_is_that_of_chi_squared(dof):
     statistic = stats.chi2.isf([1e-3, 1e-10, 1e-200], dof)
     found = log_tail(np.append(statistic, dof / 2), np.array(1.0 * dof))
     assert found == approx([*np.log([1e-3, 1e-10, 1e-200]), 0], abs=0.16)
+
+
+@pytest.mark.parametrize("count", [2, 5, 7])
+def test_the_prediction_keeps_its_part_of_the_priors(count):
+    priors = scores_of(JITTER).priors(range(count))
+    assert priors.sum() == approx(1) and priors[0] == approx(max(1 / count, 0.2))
+
+
+def test_a_product_of_correlated_features_is_centred():
+    data, product = binned(PRED + 1, PRED, np.c_[B, B + C / 3]), B * (B + C / 3)
+    leads = proposed(scores_of(product + JITTER, data=data))["product"]
+    assert leads.gain.max() == approx(N * np.corrcoef(product, product + JITTER)[0, 1] ** 2, 0.02)
+
+
+def test_a_wave_leaves_out_missing_values_and_a_sentinel():
+    x = np.where(A > 0.5, np.nan, C)
+    x[0] = 1e4
+    wave = np.nan_to_num(np.sin(40 * x))
+    leads = proposed(scores_of(wave, data=binned(PRED + 1, PRED, x)))["wave"]
+    function = leads.build(int(leads.gain.argmax()))
+    assert np.corrcoef(function.values, wave)[0, 1] > 0.98
+    assert leads.gain.max() > 0.7 * N
+
+
+def test_a_label_of_many_levels_is_crossed_with_a_number():
+    shape = EFFECTS[SHOP, (4 * (C + 1)).astype(int)]
+    leads = proposed(scores_of(shape))["all cells"]
+    assert set(leads.build(int(leads.gain.argmax())).features) == {3, 4}

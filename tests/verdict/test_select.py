@@ -6,8 +6,9 @@ from pytest import approx
 from scipy import stats
 
 from r2check._losses import SQUARED_ERROR
+from r2check._verdict.search import search
 from r2check._verdict.select import explained, forward_selection, measured
-from tests.verdict.stages import binned, evidence, unscaled
+from tests.verdict.stages import binned, evidence, nothing_fitted, unscaled
 
 RNG = np.random.default_rng(0)
 N = 1000
@@ -41,3 +42,11 @@ def test_the_share_is_the_adjusted_r2_of_the_residuals():
     error = 1 / np.sqrt(2 * BOTH.fvalue)  # of the fault's size, as a part of it
     want = found.share * (1 + np.array([-1.96, 1.96, -1]) * error) ** 2
     assert (found.low, found.high, found.cautious) == approx(want, abs=0.008)
+
+
+def test_the_search_repeats_behind_a_fault_that_hides_the_others():
+    X = RNG.uniform(-1, 1, (N, 3))
+    pred = X @ [90.0, 60, 30]
+    y = pred + 60 * X[:, 0] ** 2 + 2 * (X[:, 1] * X[:, 2] > 0.2) + NOISE / 5
+    found = search(binned(y, pred, X), SQUARED_ERROR, nothing_fitted(N), 0.001).structure
+    assert np.std(y - found.corrected) < 0.7  # the weaker fault alone has 0.86

@@ -8,7 +8,7 @@ from scipy.fft import dct
 from scipy.signal import lfilter
 from statsmodels.tsa.arima_process import ArmaProcess
 
-from r2check._verdict import serial
+from r2check._verdict import policy, serial
 from r2check._verdict.covariance import Dependence, _geometric_decay
 from tests.verdict.stages import evidence, unscaled
 
@@ -80,3 +80,11 @@ def test_groups_give_statsmodels_clustered_variance():
     (found,) = evidence(unscaled(r), x, dependence=Dependence(groups))
     assert found.variance == approx(want.bse[1] ** 2, 0.03) and 50 < found.df < 300
     assert found.p == approx(want.pvalues[1], 0.1) and found.p_if_independent < found.p
+
+
+def test_white_noise_takes_its_stated_share_of_the_variance():
+    precision = serial._spectra(400)[0]
+    waves = np.cos(np.pi * np.outer([1, 2], np.arange(0.5, 400)) / 400)
+    first, second = waves @ (1 / precision) / (1 / precision).sum(axis=0)
+    root = 1 - policy.MEMORY_STEP**-5
+    assert np.hypot(first - root / 2, second - root**2 / 2).min() < 0.01
