@@ -194,7 +194,7 @@ def _relative_scale(data: BinnedData, residuals: Array, design: Array, mass: Arr
     lines = np.vstack([lines, lines / first])
     precision = lines * mass @ lines.T + np.eye(len(lines))
     curve = np.linalg.solve(precision, lines @ (mass * values)) @ lines
-    if curve @ curve < min(policy.PLAIN_CURVE, policy.PLAIN_SHARE * data.n) * np.mean(values**2):
+    if curve @ curve < policy.PLAIN_CURVE * np.mean(values**2):
         return first
     return fitted_to(first * (values - _left_out(lines, lines * mass, precision, values)))
 

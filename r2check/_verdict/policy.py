@@ -53,10 +53,10 @@ ORTHOGONAL = 1e-7
 # limit. That flattens the fit, which the power undoes.
 QUIET, SCALE_POWER = 0.1, 1.15
 # The log of the prior odds against a scale that varies.
-SCALE_DOUBT = 2.0
-# A curve in the prediction is plain from this score statistic, which noise reaches about once in
-# 1,000; or, on few rows, from this share of the squared error.
-PLAIN_CURVE, PLAIN_SHARE = 22.0, 0.25
+SCALE_DOUBT = 2.8
+# A curve in the prediction is plain from this score statistic, which noise seldom reaches. A lower
+# one would fit the scale around chance curves, and so confirm them.
+PLAIN_CURVE = 22.0
 # Before the data are seen, a feature changes the log of the scale by about this much; and so do
 # the prediction's rank, its distance from the middle, and the log of its value.
 FEATURE_EFFECT, PREDICTION_EFFECTS = 0.06, (0.4, 0.1, 0.4)
@@ -104,7 +104,7 @@ SANDWICH_SLACK = 1.0
 # which is also assumed once outliers are left out.
 ASSUMED_SKEW, ASSUMED_SKEW_OF_BIAS, MOST_SKEW = 0.8, (1.2, 25), 3.0
 # The prior chance that a test function rests on rows with a hidden tail of their own.
-HIDDEN_TAIL_CHANCE = 0.06
+HIDDEN_TAIL_CHANCE = 0.08
 # Errors that support a finding are also tried cut off at this multiple of their mean, which can
 # only lower the statistic. That second try counts as this many tests.
 SUPPORT_CUT, CUT_PENALTY = 2.2, 3.0

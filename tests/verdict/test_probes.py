@@ -144,7 +144,7 @@ def test_a_wave_leaves_out_missing_values_and_a_sentinel():
     leads = proposed(scores_of(wave, data=binned(PRED + 1, PRED, x)))["wave"]
     function = leads.build(int(leads.gain.argmax()))
     assert np.corrcoef(function.values, wave)[0, 1] > 0.98
-    assert leads.gain.max() > 0.7 * N
+    assert leads.gain.max() > 0.9 * N
 
 
 def test_a_label_of_many_levels_is_crossed_with_a_number():

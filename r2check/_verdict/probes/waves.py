@@ -73,7 +73,8 @@ def _strongest(number: Ordered, scores: Scores, has_room: bool) -> _Peak:
     most = min(bins / _BINS_PER_PERIOD, scores.data.n / _ROWS_PER_PERIOD, number.distinct / 2)
     z, score = number.z, scores.score
     if number.size > len(number.values):
-        score = score * (number.codes < len(number.values))
+        is_present = number.codes < len(number.values)
+        score = score * is_present / math.sqrt(is_present.mean())
     peak = _peak(z, score, _ends(number), bins, most)
     if not is_counter or bins < most_bins or number.scale > _LONGEST_COUNTER:
         return peak
