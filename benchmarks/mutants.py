@@ -2,8 +2,8 @@
 
 python -m benchmarks.mutants FOLDER [--seed N] [--count N]
 
-It needs cosmic-ray, which makes the edits, and pytest-cov. FOLDER keeps a copy of the project, the
-map from lines to tests, and the outcomes. A second run there retries only the survivors.
+It needs cosmic-ray, which makes the edits, and pytest-cov. FOLDER keeps copies of the project
+and the survivors. A second run there, on the same source, retries only those.
 """
 
 import argparse
@@ -63,9 +63,8 @@ def pytest(folder, *arguments, timeout=None):
 
 def tests_by_line(project):
     """With the seconds that each took."""
-    if not (project / ".coverage").exists():
-        options = "--cov=r2check", "--cov-context=test", "--cov-report=", "--junitxml=times.xml"
-        pytest(project, f"-n{WORKERS}", *options, *SUITE).check_returncode()
+    options = "--cov=r2check", "--cov-context=test", "--cov-report=", "--junitxml=times.xml"
+    pytest(project, f"-n{WORKERS}", *options, *SUITE).check_returncode()
     seconds = {
         f"{case.get('classname').replace('.', '/')}.py::{case.get('name')}": float(case.get("time"))
         for case in ElementTree.parse(project / "times.xml").iter("testcase")

@@ -1,5 +1,7 @@
 """Faults that no guard may excuse, and the options that decide a verdict."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -150,3 +152,9 @@ def test_thousands_of_noisy_groups_do_not_crowd_out_a_fault():
     X = {"x": x, "customer": customer.astype(str)}
     report = diagnose(y, 5 * x, X=X, groups=customer, max_missed_share=0.002)
     assert not report and set(report.findings[0].features) <= {"the prediction", "x"}
+
+
+def test_a_bias_is_said_to_show_most_where_it_is_largest():
+    finding, *_ = diagnose(Y + 6 - 1.2 * (X.c < -0.7), MEAN, X=X).findings
+    place = re.search(r"shows most where c is from (\S+) to", finding.message)
+    assert finding.where == "all rows" and float(place[1]) > -0.8

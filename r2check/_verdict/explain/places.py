@@ -98,7 +98,7 @@ def places(data: BinnedData, structure: Structure, loss: Loss) -> list[Place]:
     elif bias:  # the other places are then where it is worse than on average
         mean = terms[1].sum() / metric.sum()
         terms[1] -= mean * metric
-        found = [_place(data, parts, terms, np.sign(mean)) for parts in (bias, *others)]
+        found = [_place(data, parts, terms, mean) for parts in (bias, *others)]
     first, *rest = sorted(found, key=lambda place: -place.share)[:_MOST_FINDINGS]
     return [first, *(place for place in rest if place.share > policy.NEGLIGIBLE * first.share)]
 
@@ -113,22 +113,20 @@ def _holds_the_bias(inside: Array, terms: Array) -> bool:
 
 
 def _place(data: BinnedData, parts: list[Part], terms: Array, side: float = 0.0) -> Place:
-    """`terms` are the weights and the weighted errors. `side` is any sign that those must have."""
+    """`terms` are the weights and the weighted errors."""
     function, doubt = parts[0].evidence.candidate.function, policy.DOUBTED_ROWS * terms[0].mean()
     features = function.features[: 1 if function.form is Form.DIFFUSE else _MOST_SIDES]
-
-    def merit(sums: Array) -> Array:
-        return np.asarray(held_error(sums, doubt) * (sums[1] * side >= 0))
-
+    merit = partial(held_error, doubt=doubt, side=side)
     region = best_region(data, features, terms, merit)[0] if features else Region(())
     p_value = min(part.evidence.p_value for part in parts)
     return Place(function, _share(parts), p_value, features, region)
 
 
-def held_error(sums: Array, doubt: float = 0.0) -> Array:
-    """The squared error that a region's mean holds, with `doubt` added to its weight."""
+def held_error(sums: Array, doubt: float = 0.0, side: float = 0.0) -> Array:
+    """The squared error that a region's mean holds, with `doubt` added to its weight. It is 0 if
+    the mean and `side` differ in sign."""
     weight = np.where(sums[0] > 1e-9 * sums[0].max(), sums[0] + doubt, np.inf)
-    return np.asarray(sums[1] ** 2 / weight)
+    return np.asarray(sums[1] ** 2 / weight * (sums[1] * side >= 0))
 
 
 def totals_of(

@@ -1,6 +1,7 @@
 """Which feature is behind a fault that was found along the prediction."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -27,7 +28,8 @@ def with_suspects(finding: Finding, search: Search, loss: Loss) -> Finding:
         return finding
     y, pred, weight = data.table.pair.y, data.table.pair.pred, data.table.weights()
     errors = expected_residuals(loss, y, pred, weight) / np.sqrt(loss.variance(pred))
-    errors -= weight @ errors / data.n
+    bias = float(weight @ errors) / data.n
+    errors -= bias
     reach = policy.SUSPECT_CUT * np.sqrt(weight @ errors**2 / data.n)
     errors = errors.clip(-reach, reach)
     terms = np.array([weight, weight * errors])
@@ -35,7 +37,9 @@ def with_suspects(finding: Finding, search: Search, loss: Loss) -> Finding:
     names = list(dict.fromkeys(map(data.column_name, found)))
     if set(names) <= set(finding.features):
         return finding
-    where = words.where(best_region(data, found[:1], terms, held_error)[0])
+    # A bias shows most where the errors have its own sign.
+    merit = partial(held_error, side=0.0 if finding.features else bias)
+    where = words.where(best_region(data, found[:1], terms, merit)[0])
     second = f", and nearly as much along {names[1]}" if len(names) > 1 else ""
     message = f"{finding.message} Among the features, it shows most where {where}{second}."
     features = tuple(dict.fromkeys([*finding.features, *names]))
