@@ -7,7 +7,7 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import find
 from scipy import sparse
-from sklearn import linear_model, metrics
+from sklearn import ensemble, linear_model, metrics
 from sklearn.base import BaseEstimator
 
 from benchmarks import solver_zoo, zoo
@@ -185,3 +185,8 @@ def test_a_reproduction_keeps_options_that_the_signature_hides():
 
     with pytest.raises(LawViolated, match=r"Hidden\(alpha=7\)"):
         check_regressor(Hidden(alpha=7), **OPTIONS)
+
+
+def test_a_booster_need_not_learn_a_column_that_its_leaves_cannot_split():
+    booster = ensemble.HistGradientBoostingRegressor(max_iter=5)
+    assert check_regressor(booster, kind="any", laws=["learns_each_column"], seed=8).cases

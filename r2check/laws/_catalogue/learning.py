@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from r2check._inputs.arrays import Array
 from r2check.laws._engine.definition import built_in
 from r2check.laws._engine.trial import Gap, Trial
 from r2check.laws._objectives.base import Trait
@@ -13,12 +14,19 @@ _LEAST_ROWS = 50
 _LEAST_CORRELATION, _LEAST_MOVE, _HEAVIER = 0.5, 0.02, 20.0
 # Iterative solvers amplify rounding, and may start from an unweighted guess.
 _IGNORED_RTOL = 0.01
+# Boosters keep this many rows in a leaf by default.
+_LEAF = 20
+
+
+def _can_split(x: Array) -> bool:
+    ordered = np.sort(x)
+    return bool(ordered[_LEAF - 1] < ordered[-_LEAF])
 
 
 @built_in(Trait.REGRESSOR, default=Trait.UNDEFINED, refits=True)
 def learns_each_column(trial: Trial) -> Gap:
     """If y is a steep line in any one column, the predictions follow that column."""
-    if len(trial.y) < _LEAST_ROWS or not trial.X.std(axis=0).all():
+    if len(trial.y) < _LEAST_ROWS or not all(map(_can_split, trial.X.T)):
         trial.skip()
     for j, x in enumerate(trial.X.T):
         z = (x - x.mean()) / x.std()
