@@ -43,9 +43,10 @@ def _clipping(search: Search, share: float, unit: float) -> Iterator[str]:
         return
     if number.distinct <= policy.CLIP_VALUES or not (pair.y * (1 - pair.y)).any():
         return
-    missed = share * np.sum((pair.y - pair.pred) ** 2)
+    errors = pair.y - pair.pred
+    missed = share * np.sum(errors**2)
     for end, sign in (len(number.values) - 1, 1), (0, -1):
-        beyond = sign * (pair.y - pair.pred)[number.codes == end]
+        beyond = sign * errors[number.codes == end]
         cut = beyond.clip(None, 2 * abs(beyond).mean())
         is_tied = len(cut) > policy.CLIP_TIES * number.counts[1:-1].max()
         is_main = beyond.sum() ** 2 / len(cut) > policy.CLIP_SHARE * missed

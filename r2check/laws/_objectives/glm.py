@@ -16,6 +16,8 @@ from r2check.laws._objectives.penalty import Penalty
 
 _MOST_STEPS, _SETTLED, _FURTHEST_LINEAR = 60, 1e-9, 8.0
 
+Link = Callable[[Array], Array]
+
 
 @dataclass(frozen=True)
 class Glm(Convex):
@@ -73,23 +75,18 @@ class Glm(Convex):
     def follows_shift_of_y(self) -> bool:
         return self.has_intercept and self.family == SQUARED_ERROR
 
+    @property
+    def _links(self) -> tuple[Link, Link]:
+        """The link and its inverse."""
+        if isinstance(self.family, Tweedie):
+            return np.log, np.exp
+        return (logit, expit) if isinstance(self.family, LogLoss) else (np.asarray, np.asarray)
+
     def inverse_link(self, linear: Array) -> Array:
-        return np.asarray(
-            np.exp(linear)
-            if isinstance(self.family, Tweedie)
-            else expit(linear)
-            if isinstance(self.family, LogLoss)
-            else linear
-        )
+        return np.asarray(self._links[1](linear))
 
     def _link(self, mean: Array) -> Array:
-        return np.asarray(
-            np.log(mean)
-            if isinstance(self.family, Tweedie)
-            else logit(mean)
-            if isinstance(self.family, LogLoss)
-            else mean
-        )
+        return np.asarray(self._links[0](mean))
 
     def prepared(self, case: Case) -> Case:
         X = case.X / 2.0 ** np.round(np.log2(np.maximum(case.X.std(axis=0), 0.25)))
