@@ -90,6 +90,7 @@ class Region:
 
 
 # From the sums of some terms over each of many regions, with the terms first: how each one scores.
+# The first term is a weight.
 Merit = Callable[[Array], Array]
 
 
@@ -109,18 +110,20 @@ def best_region(
     )
     for _, ranges in sides:  # each turn takes the first side, and puts its ranges last
         sums = np.moveaxis(sums, 1, -1) if ranges is None else np.moveaxis(sums, 1, -1) @ ranges
-    merits = merit(sums)
-    best = np.unravel_index(_first_best(merits), merits.shape)
+    place, top = _best(sums, merit)
+    best = np.unravel_index(place, sums.shape[1:])
     conditions = tuple(
         Condition(data.features[j], places == k if ranges is None else ranges[places, k] > 0)
         for j, (places, ranges), k in zip(features, sides, best, strict=True)
     )
-    return Region(conditions), float(merits[best]), merits.size
+    return Region(conditions), top, sums[0].size
 
 
-def _first_best(merits: Array) -> int:
-    """The same whatever the rounding."""
-    return int((merits >= merits.max() - 1e-7 * abs(merits.max())).argmax())
+def _best(sums: Array, merit: Merit) -> tuple[int, float]:
+    """Of the regions that hold any rows: the same one whatever the rounding, and its merit."""
+    merits = np.where(sums[0] > 0, merit(sums), -np.inf)
+    top = float(merits.max())
+    return int((merits >= top - 1e-7 * abs(top)).argmax()), top
 
 
 def _side(data: BinnedData, j: int, count: int) -> tuple[Array, Array | None]:
@@ -156,11 +159,6 @@ def _best_range(
         spans = np.hstack([spans, [np.arange(count), np.arange(count) + 1]])
     keys = np.sort(spans[0] * (count + 1) + spans[1])
     tried = 1 + int(np.count_nonzero(np.diff(keys)))
-    merits = merit(running[:, spans[1]] - running[:, spans[0]])
-    start, stop = spans[:, _first_best(merits)]
-    codes = np.arange(number.size)
-    return (
-        Region((Condition(number, (start <= codes) & (codes < stop)),)),
-        float(merits.max()),
-        tried,
-    )
+    best, top = _best(running[:, spans[1]] - running[:, spans[0]], merit)
+    (start, stop), codes = spans[:, best], np.arange(number.size)
+    return Region((Condition(number, (start <= codes) & (codes < stop)),)), top, tried

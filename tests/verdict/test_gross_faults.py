@@ -17,6 +17,7 @@ X = pd.DataFrame(RNG.uniform(-1, 1, (2000, 3)), columns=list("abc"))
 MEAN = (100 + 30 * X.a + 20 * X.b + 10 * X.c).to_numpy()
 NOISE = RNG.normal(0, 3, 2000)
 Y = MEAN + NOISE
+NAMES = "the third column", "the prediction"
 
 
 def kinds(report):
@@ -158,3 +159,10 @@ def test_a_bias_is_said_to_show_most_where_it_is_largest():
     finding, *_ = diagnose(Y + 6 - 1.2 * (X.c < -0.7), MEAN, X=X).findings
     place = re.search(r"shows most where c is from (\S+) to", finding.message)
     assert finding.where == "all rows" and float(place[1]) > -0.8
+
+
+def test_a_column_called_the_prediction_is_a_column_like_any_other():
+    fault = 9 * X.c + 6.8 * np.cos(2 * np.pi * X.b)
+    plain, odd = (diagnose(Y + fault, MEAN, X=X.rename(columns={"c": name})) for name in NAMES)
+    assert plain.findings[0].features == (NAMES[0],)
+    assert text(plain).replace(*NAMES) == text(odd)

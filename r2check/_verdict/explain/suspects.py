@@ -19,12 +19,11 @@ from r2check._verdict.screen import log_tail
 from r2check._verdict.search import Search
 
 
-def with_suspects(finding: Finding, search: Search, loss: Loss) -> Finding:
-    """The finding, and the one or two features that the errors follow most closely."""
+def with_suspects(finding: Finding, along: tuple[int, ...], search: Search, loss: Loss) -> Finding:
+    """The finding, which lies `along` those features, and the one or two others that the errors
+    follow most closely."""
     data = search.data
-    if data.prediction is None or (
-        finding.features and data.column_name(0) not in finding.features
-    ):
+    if data.prediction is None or (along and data.prediction not in along):
         return finding
     y, pred, weight = data.table.pair.y, data.table.pair.pred, data.table.weights()
     errors = expected_residuals(loss, y, pred, weight) / np.sqrt(loss.variance(pred))
@@ -32,13 +31,13 @@ def with_suspects(finding: Finding, search: Search, loss: Loss) -> Finding:
     errors -= bias
     reach = policy.SUSPECT_CUT * np.sqrt(weight @ errors**2 / data.n)
     errors = errors.clip(-reach, reach)
-    terms = np.array([weight, weight * errors])
-    found = _suspects(data, terms[1] - weight * terms[1].mean(), search.dependence)
-    names = list(dict.fromkeys(map(data.column_name, found)))
-    if set(names) <= set(finding.features):
+    terms = np.array([weight, weight * (errors - weight @ errors / data.n)])
+    found = _suspects(data, terms[1], search.dependence)
+    if {data.features[j].position for j in found} <= {data.features[j].position for j in along}:
         return finding
+    names = list(dict.fromkeys(map(data.column_name, found)))
     # A bias shows most where the errors have its own sign.
-    merit = partial(held_error, side=0.0 if finding.features else bias)
+    merit = partial(held_error, side=0.0 if along else bias)
     where = words.where(best_region(data, found[:1], terms, merit)[0])
     second = f", and nearly as much along {names[1]}" if len(names) > 1 else ""
     message = f"{finding.message} Among the features, it shows most where {where}{second}."

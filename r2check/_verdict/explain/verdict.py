@@ -117,8 +117,6 @@ def _searched(judged: Judgement, rows: Source[Table], limits: Limits, r2: Interv
         share = max(share, look.wild.share)
     reachable, is_weak = 1 - (1 - share) * min(1 - look.d2, 1e300), detectable > policy.WEAK_PASS
     if account.findings:
-        top = with_suspects(account.findings[0], look.search, limits.loss)
-        account = replace(account, findings=(top, *account.findings[1:]))
         summary = _what_was_missed(look, share, reachable, limits, look is not first)
     else:
         account += _inconclusive(first, limits) + Account(
@@ -172,6 +170,8 @@ def _structure(judged: Judgement, look: Look, rows: Source[Table], limits: Limit
     if not decide.is_material(look, limits):
         text = findings[0].message
         return Account(notes=(f"Within the limits: {text[0].lower()}{text[1:]}",), picture=picture)
+    if not decide.has_wild_predictions(look, limits):
+        findings[0] = with_suspects(findings[0], found[0].function.features, look.search, loss)
     steps = (
         *advice.causes(look, limits, judged.summary.moments if is_whole else None, judged.unit),
         *advice.remedies(look, found, limits),
@@ -206,7 +206,7 @@ def _wild(judged: Judgement, look: Look, limits: Limits) -> Account:
     )
     steps = ["Look at those rows' inputs, or bound the predictions."]
     steps += [] if decide.is_material(look, limits) else [advice.looser_limits(look, limits)]
-    return Account((finding,), advice=tuple(steps))
+    return Account((with_suspects(finding, (0,), look.search, limits.loss),), advice=tuple(steps))
 
 
 def _inconclusive(look: Look, limits: Limits) -> Account:
