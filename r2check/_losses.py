@@ -215,7 +215,7 @@ LossLike = (
 def read_loss(loss: object) -> Loss:
     """A loss, from itself or from its name. Settings and baselines hold "Quantile(0.9)" as text."""
     if isinstance(loss, Loss):
-        return SQUARED_ERROR if loss == Tweedie(0) else loss
+        return SQUARED_ERROR if isinstance(loss, Tweedie) and not loss.power else loss
     kind, parameter = _options.loss_name(loss, "loss")
     return (
         _NAMED[kind]

@@ -25,7 +25,7 @@ class BinnedData:
     features: tuple[Feature, ...]
     cells: int
 
-    @property
+    @cached_property
     def n(self) -> int:
         return len(self.table)
 
@@ -46,28 +46,32 @@ class BinnedData:
     @cached_property
     def scored(self) -> list[int]:
         """Two levels can be multiplied like numbers; more cannot."""
-        return [j for j, f in enumerate(self.features) if j in self.numbers or f.size == 2]
+        return list(self.z)
 
     @cached_property
-    def z(self) -> Array:
-        """Standard scores, and 0 for what has none."""
-        z = np.zeros((len(self.features), self.n))
-        for j in self.scored:
-            feature = self.features[j]
+    def z(self) -> dict[int, Array]:
+        """The standard scores of each feature that has them."""
+        found = {}
+        for j, feature in enumerate(self.features):
             if isinstance(feature, Ordered):
-                z[j] = feature.z
-            else:
+                found[j] = feature.z
+            elif feature.size == 2:
                 share = feature.counts[1] / self.n
-                z[j] = (feature.codes - share) / math.sqrt(share * (1 - share))
-        return z
+                found[j] = (feature.codes - share) / math.sqrt(share * (1 - share))
+        return found
 
     @cached_property
     def normal_scores(self) -> Array:
-        """Those of the ranks. Two levels have their standard scores."""
-        scores = self.z.astype(np.float32)
-        for j, number in self.numbers.items():
-            number.normal_of.astype(np.float32).take(number.codes, out=scores[j], mode="clip")
+        """Those of the ranks. Two levels have their standard scores, and more have 0."""
+        scores = np.zeros((len(self.features), self.n), np.float32)
+        for j, z in self.z.items():
+            number = self.numbers.get(j)
+            scores[j] = number.normal_of.take(number.codes) if number else z
         return scores
+
+    def stacked(self, features: Sequence[int], dtype: type = float) -> Array:
+        """Their standard scores, as a new matrix."""
+        return np.array([self.z[j] for j in features], dtype).reshape(-1, self.n)
 
     def cell_of_rows(self, j: int) -> Array:
         return self.numbers[j].cell_of.take(self.numbers[j].codes)

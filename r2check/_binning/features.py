@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -100,13 +100,13 @@ def binned(column: Column, position: int, cells: int) -> list[Feature]:
     if column.labels is not None:
         found: list[Feature] = [levels(column, position)]
     else:
-        is_finite = np.isfinite(column.values[:])
-        found = []
-        if is_finite.any():
+        column = replace(column, values=np.ascontiguousarray(column.values[:]))
+        found, finite = [], np.count_nonzero(np.isfinite(column.values[:]))
+        if finite:
             found.append(number := ordered(column, position, cells, may_share=True))
             for field in fields_of(number.values) if column.is_date else ():
                 found.append(_derived(field.read, column, position, is_cyclic=True))
-        if not is_finite.all():
+        if finite < len(column.values):
             found.append(_derived(_presence, column, position, is_cyclic=False))
     return [f for f in found if (len(f.values) if isinstance(f, Ordered) else f.size) > 1]
 
@@ -149,7 +149,7 @@ def ordered(column: Column, position: int, cells: int, may_share: bool = False) 
     raw = column.values[:]
     is_finite = np.isfinite(raw)
     rows = int(np.count_nonzero(is_finite))
-    order = (np.where(is_finite, raw, np.nan) if rows < len(raw) else raw).argsort()[:rows]
+    order = (np.where(is_finite, raw, np.inf) if rows < len(raw) else raw).argsort()[:rows]
     exact = raw.take(order)
     # Measured from the middle row, whole numbers keep their last digits. Quarters cannot overflow.
     is_whole = exact.dtype.kind in "iu" and int(exact[-1]) - int(exact[0]) < 2**63
@@ -184,8 +184,9 @@ def ordered(column: Column, position: int, cells: int, may_share: bool = False) 
 def _shared(starts: Array) -> Array:
     """Fewer places at which a code starts. A value that many rows have stays alone."""
     rows = starts[-1]
-    is_lump = np.append(np.diff(starts) > 1 + rows // _SHARED_CODES, False)
-    is_kept = is_lump | np.roll(is_lump, 1)
+    (lumps,) = (np.diff(starts) > 1 + rows // _SHARED_CODES).nonzero()
+    is_kept = np.zeros(len(starts), bool)
+    is_kept[lumps] = is_kept[lumps + 1] = True
     is_kept[starts.searchsorted(np.arange(_SHARED_CODES) * rows // _SHARED_CODES)] = True
     is_kept[: _OWN_CODES + 1] = is_kept[-_OWN_CODES - 1 :] = True
     return np.asarray(starts[is_kept])

@@ -47,7 +47,7 @@ def crossed(data: BinnedData, sides: Mapping[int, int]) -> Array:
     for j, size in reversed(list(sides.items())):
         places = places_of(data, j, size)
         cell += (places * cells).take(data.features[j].codes)
-        cells *= int(places[-1]) + 1
+        cells *= places.item(-1) + 1
     return cell
 
 

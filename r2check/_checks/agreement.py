@@ -118,17 +118,17 @@ class Agreement(Result):
             )
         )
         return {
-            "observed": y.tolist(),
-            "predicted": x.tolist(),
+            "observed": y,
+            "predicted": x,
             "first": ("y against x", "x", "y"),
             "second": ("Difference against mean", ""),
             "axis": "(x + y)/2",
             "levels": [],
             "is_date": False,
-            "along": (x / 2 + y / 2).tolist(),
-            "residual": (x - y).tolist(),
+            "along": x / 2 + y / 2,
+            "residual": x - y,
             "residual_label": "x − y",
-            "missed": np.full(len(x), np.nan).tolist(),
+            "missed": np.full(len(x), np.nan),
             "marks": {f"{name} {plain(value)}": value for name, value in marks.items()},
         }
 

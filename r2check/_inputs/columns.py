@@ -12,7 +12,6 @@ from r2check._inputs.arrays import (
     as_array,
     frame_columns,
     is_categorical,
-    is_float_frame,
     numbers,
     one_column,
     require_length,
@@ -72,10 +71,7 @@ def read_features(X: Any, rows: int) -> list[Column]:
         return []
     if hasattr(type(X), "tocsc"):
         return _sparse_columns(X, rows)
-    if is_float_frame(X):
-        named: list[tuple[Any, Any]] | None = list(zip(X.columns, X.to_numpy().T, strict=True))
-    else:
-        named = frame_columns(X, "X")
+    named = frame_columns(X, "X")
     if named is None:
         if is_categorical(X) or getattr(X, "name", None):
             return [read_column(X, str(getattr(X, "name", None) or "X"), rows)]

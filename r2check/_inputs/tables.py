@@ -42,12 +42,13 @@ class Table:
 
     def weights(self) -> Array:
         """How much of the whole data each row stands for, with a mean of 1."""
-        weight = (
-            np.ones(len(self))
-            if self.pair.weight is None
-            else self.pair.weight / self.pair.weight.max()
-        )
-        weight = np.asarray(weight if self.inclusion is None else weight / self.inclusion, float)
+        weight = np.ones(len(self))
+        if self.pair.weight is None and self.inclusion is None:
+            return weight
+        if self.pair.weight is not None:
+            weight *= self.pair.weight / self.pair.weight.max()
+        if self.inclusion is not None:
+            weight /= self.inclusion
         return np.asarray(weight / weight.mean())
 
     def take(self, rows: Array) -> "Table":

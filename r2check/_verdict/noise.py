@@ -85,12 +85,12 @@ def fitted_directions(data: BinnedData, loss: Loss) -> Fitted:
     pair, weight = data.table.pair, data.table.weights()
     errors = weight * (pair.y - pair.pred)
     tolerance = policy.ORTHOGONAL * np.sqrt(errors @ errors * data.n)
-    products = abs(data.z @ errors)
-    found = data.leading([j for j in data.scored if products[j] < tolerance], _MOST_FITTED)
+    found = [j for j, z in data.z.items() if abs(z @ errors) < tolerance]
+    found = data.leading(found, _MOST_FITTED)
     found = found if 2 * len(found) <= data.n else []
     constant = np.ones((int(abs(errors.sum()) < tolerance), data.n))
     return Fitted(
-        np.vstack([constant, data.z[found]]) * loss.variance(pair.pred),
+        np.vstack([constant, data.stacked(found)]) * loss.variance(pair.pred),
         frozenset(found),
         bool(len(constant)),
     )
@@ -166,12 +166,12 @@ def _relative_scale(data: BinnedData, residuals: Array, design: Array, mass: Arr
     """
     inputs = data.leading([j for j in data.scored if j != data.prediction], _MOST_FEATURES)
     curves = _curves(data) if 0 in data.numbers else np.zeros((0, data.n))
-    scores = data.normal_scores[inputs].clip(-3, 3)
-    basis = np.vstack([np.ones(data.n), curves, scores], dtype=np.float32)
+    rows = [np.ones(data.n), *curves, *(data.normal_scores[j].clip(-3, 3) for j in inputs)]
+    basis = np.array(rows, np.float32)
     prior = np.array(
         [10, *policy.PREDICTION_EFFECTS[: len(curves)], *[policy.FEATURE_EFFECT] * len(inputs)]
     )
-    weighted = basis * mass.astype(np.float32)
+    weighted = basis * mass.astype(np.float32) if np.ptp(mass) else basis
     gram = (weighted @ basis.T).astype(float)
 
     def fitted_to(errors: Array) -> Array:

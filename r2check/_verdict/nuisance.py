@@ -52,10 +52,12 @@ class Nuisance:
     def of(design: Array, fitted: Fitted, effects: tuple[Effect, ...] = ()) -> "Nuisance":
         rows = np.vstack([fitted.directions, design])
         rows = _without(effects, rows / np.linalg.norm(rows, axis=1)[:, None])
-        values, vectors = np.linalg.eigh(rows[:-1] @ rows[:-1].T)
-        kept = values > 1e-11
-        basis = (vectors[:, kept] / np.sqrt(values[kept])).T @ rows[:-1]
-        constant = rows[-1] - (basis @ rows[-1]) @ basis
+        basis, constant = rows[:-1], rows[-1]
+        if len(basis):
+            values, vectors = np.linalg.eigh(basis @ basis.T)
+            kept = values > 1e-11
+            basis = (vectors[:, kept] / np.sqrt(values[kept])).T @ basis
+            constant = constant - (basis @ constant) @ basis
         size = np.linalg.norm(constant)
         return Nuisance(
             design,
@@ -79,11 +81,12 @@ class Nuisance:
         return np.asarray(sum(shares, np.einsum("ij,ij->j", self.basis, self.basis)))
 
     def removed_from(self, rows: Array, is_centred: Array | bool = True) -> Array:
+        """A single row is taken once for each of `is_centred`."""
         rows = _without(self.effects, rows)
-        rest = np.outer(rows @ -self.constant * is_centred, self.constant)
-        rest += rows
         if len(self.basis):
-            rest -= (rows @ self.basis.T) @ self.basis
+            rows = rows - (rows @ self.basis.T).dot(self.basis)
+        rest: Array = (rows @ -self.constant * is_centred)[:, None] * self.constant
+        rest += rows
         return rest
 
 

@@ -1,7 +1,6 @@
 """The cheap screen: every probe, scored as if the standardised noise were normal."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -49,19 +48,17 @@ def screen(
     found = {
         name: leads for probe in PROBES for name, leads in probe(scores).items() if leads.gain.size
     }
-    most, counts = _MORE_IF_DEPENDENT if is_dependent else 1, Counter[str]()
-    candidates: list[Candidate] = []
+    most, counts = _MORE_IF_DEPENDENT if is_dependent else 1, dict.fromkeys(found, 0)
+    candidates, room = list[Candidate](), most * _MOST
     for merit, name, place, part in _ranked(found, data.n, spare, level):
-        # The best lead is always tested, so that a pass can name it.
-        if candidates and merit < -np.log(policy.WORTH_TESTING):
-            break
-        is_flexible = name not in policy.FIXED_SHARES
-        if counts[name] < most * _MOST_OF_A_PROBE and counts[""] * is_flexible < most * _MOST:
+        is_fixed = name in policy.FIXED_SHARES
+        if counts[name] < most * _MOST_OF_A_PROBE and (room or is_fixed):
             function = found[name].build(place)
             columns = {data.features[j].position for j in function.features} - {0}
             if not any(columns and columns <= known for known in accepted):
                 candidates.append(Candidate(function, name, part, math.exp(-max(merit, 0))))
-                counts.update([name, *[""] * is_flexible])
+                counts[name] += 1
+                room -= not is_fixed
     return candidates
 
 
@@ -71,23 +68,28 @@ def _ranked(
     """The best leads: log(level/p), the probe, the place among its leads, and the level."""
     names, shares = list(found), _shares(found)
     ends = np.cumsum([0, *(leads.gain.size for leads in found.values())])
-    table = np.empty((3, ends[-1]))
+    gain, dof, levels = np.empty((3, ends[-1]))
     for name, start, stop in zip(names, ends, ends[1:], strict=False):
         leads = found[name]
-        own = table[:, start:stop].reshape(3, *leads.gain.shape)
-        own[0], own[1], own[2] = leads.gain, leads.dof, level * shares[name] * leads.prior
-    gain, dof, levels = table
+        gain[start:stop] = leads.gain.ravel()
+        dof[start:stop].reshape(leads.gain.shape)[:] = leads.dof
+        levels[start:stop].reshape(leads.gain.shape)[:] = level * shares[name] * leads.prior
     (kept,) = ((gain > dof) & (dof <= (1 - policy.LEAST_SPARE) * spare) & (levels > 0)).nonzero()
-    gain, dof, levels = table[:, kept]
+    gain, dof, levels = gain[kept], dof[kept], levels[kept]
     # The likelihood ratio, which on few rows is much more than the score statistic.
     deviance = -np.maximum(spare - dof / 2, 1) * np.log(np.maximum(1 - gain / n, 1e-12))
     merit = (np.log(levels) - log_tail(deviance, dof)).round(3)
-    probe = ends.searchsorted(kept, "right") - 1
+    # The best lead is always tested, so that a pass can name it.
+    (best,) = (merit >= min(merit.max(initial=-np.inf), -np.log(policy.WORTH_TESTING))).nonzero()
     # The best few of each probe, so that none with very many leads can crowd out another.
-    order = np.lexsort((-merit, probe))
-    order = order[np.arange(len(order)) - probe.searchsorted(probe) < _MOST_RANKED]
-    for k in order[np.argsort(-merit[order], kind="stable")].tolist():
-        yield merit.item(k), names[probe[k]], int(kept[k] - ends[probe[k]]), levels.item(k)
+    probe = ends.searchsorted(kept[best], "right") - 1
+    best = best[np.lexsort((-merit[best], probe))]
+    best = best[np.arange(len(best)) - probe.searchsorted(probe) < _MOST_RANKED]
+    best = best[np.argsort(-merit[best], kind="stable")]
+    probe = ends.searchsorted(kept[best], "right") - 1
+    found_by = [names[k] for k in probe.tolist()]
+    places = (kept[best] - ends[probe]).tolist()
+    return zip(merit[best].tolist(), found_by, places, levels[best].tolist(), strict=True)
 
 
 def _shares(found: dict[str, Leads]) -> dict[str, float]:

@@ -67,7 +67,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [item if type(item) is float else _plain(item) for item in value]
+        return list(map(_plain, value))
     if isinstance(value, str):
         return value.encode(errors="backslashreplace").decode()
-    return value.item() if hasattr(value, "item") else value
+    return value.tolist() if hasattr(value, "tolist") else value

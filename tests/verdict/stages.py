@@ -5,6 +5,7 @@ import numpy as np
 from r2check._binning.data import bin_table
 from r2check._inputs.tables import read_table
 from r2check._verdict.covariance import Dependence
+from r2check._verdict.loudness import Loudness
 from r2check._verdict.noise import Fitted, Residuals
 from r2check._verdict.nuisance import Nuisance
 from r2check._verdict.probes._base import Form, TestFunction
@@ -33,3 +34,8 @@ def evidence(residuals, *shapes, form=Form.SLOPE, dependence=None, **options):
     candidates = [Candidate(TestFunction(form, (), g, **options), "", 0.1, 1.0) for g in shapes]
     nuisance = Nuisance.of(residuals.design, residuals.fitted)
     return score_tests(candidates, residuals, nuisance, dependence or Dependence())
+
+
+def loudness(u):
+    """Of one test function, fitted beside a constant."""
+    return Loudness(u[None], u[None] ** 2, 1 - 1 / len(u) - u[None] ** 2)

@@ -162,7 +162,7 @@ def test_a_bias_is_said_to_show_most_where_it_is_largest():
 
 
 def test_a_column_called_the_prediction_is_a_column_like_any_other():
-    fault = 9 * X.c + 6.8 * np.cos(2 * np.pi * X.b)
+    fault = 7 * np.sin(60 * X.c) + 5 * X.b
     plain, odd = (diagnose(Y + fault, MEAN, X=X.rename(columns={"c": name})) for name in NAMES)
     assert plain.findings[0].features == (NAMES[0],)
     assert text(plain).replace(*NAMES) == text(odd)

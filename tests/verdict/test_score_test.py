@@ -13,7 +13,7 @@ from r2check._verdict import policy
 from r2check._verdict.noise import Events, Fitted
 from r2check._verdict.probes._base import Form
 from r2check._verdict.score_test import _cut_support, _Test, combined
-from tests.verdict.stages import evidence, unscaled
+from tests.verdict.stages import evidence, loudness, unscaled
 
 RNG = np.random.default_rng(0)
 N = 60
@@ -31,7 +31,7 @@ def equal_noise(monkeypatch):
 
 
 def one_test(u=U):
-    return _Test(u[None], np.full((1, N), 1 / N), np.ones(1), np.ones(1), np.array([N - 2]), True)
+    return _Test(loudness(u), np.ones(1), np.ones(1), np.array([N - 2]), True)
 
 
 def test_with_equal_noise_it_is_the_t_test(equal_noise):
@@ -62,38 +62,6 @@ def test_the_variance_is_never_below_what_a_discrete_outcome_allows(equal_noise)
     assert evidence(replace(unscaled(R), least=np.full(N, 50.0)), X)[0].variance == approx(50)
 
 
-def test_one_loud_row_is_weighted_least_squares():
-    plain = sm.OLS(R, design := sm.add_constant(U)).fit()
-    free = 1 - plain.get_influence().hat_matrix_diag
-    models = one_test()._loud_rows(plain.params[1:], plain.resid[None], free[None])
-    want = []
-    for row in np.argsort(-(U**2))[:2]:
-        for extra in policy.ONE_LOUDER_BY:
-            weights = 1 / (1 + extra * (np.arange(N) == row))
-            fit = sm.WLS(R, design, weights).fit()
-            covariance = fit.normalized_cov_params
-            spread = -np.log(weights).sum() - np.linalg.slogdet(covariance * [[N], [1]])[1]
-            want.append((fit.params[1], covariance[1, 1], fit.ssr, spread))
-    assert sorted(np.vstack(models[:4]).T.tolist()) == approx(np.array(sorted(want)))
-
-
-def test_a_loud_region_has_the_variance_and_the_likelihood_that_its_model_states():
-    u = np.repeat([3.0, -1.0], [15, 45]) / 180**0.5
-    e = sm.OLS(R, sm.add_constant(u)).fit().resid
-    free, typical = 1 - 1 / N - u**2, np.sum(u**4)
-    models = one_test(u)._loud_regions(np.ones(1), e[None], free[None], np.array([[typical]]))
-    assert (models.variance[0, 0], models.left[0, 0], models.spread[0, 0]) == approx((1, e @ e, 0))
-    for k, side in enumerate([True, u > 0, u < 0], 1):
-        variances, rest = (
-            1 + policy.LOUDER_BY[0] * side * u**2 / typical,
-            np.eye(N) - np.outer(u, u),
-        )
-        of_e = np.maximum(np.diag(rest * variances @ rest) / np.diag(rest), 1)
-        found = models.variance[0, k], models.left[0, k], models.spread[0, k]
-        assert found == approx((u**2 @ variances, e**2 @ (1 / of_e), free @ np.log(of_e)))
-    assert models.prior[0, 0] == 1 and models.prior[0, 1:].sum() == approx(1)
-
-
 def test_skewness_gives_the_likelihood_ratio_of_a_gamma_mean():
     shape, t = 9.0, 4.0
     seen = 1 + t / shape**0.5  # the mean is t of the observation's own standard errors above it
@@ -106,10 +74,10 @@ def test_skewness_gives_the_likelihood_ratio_of_a_gamma_mean():
 
 def test_only_skewness_against_the_statistic_counts():
     test, e = one_test(np.full(N, N**-0.5)), stats.zscore(RNG.exponential(size=N))[None]
-    of = [test._skewness(each, test.u**2, e**2, False)[0] for each in (e, -e)]
+    of = [test._skewness(each, e**2, False)[0] for each in (e, -e)]
     assert of[0] == approx(policy.ASSUMED_SKEW / N**0.5)
     assert of[1] - of[0] == approx(stats.skew(e[0]) / N**0.5)
-    assert test._skewness(e, test.u**2, e**2, True)[0] == approx(policy.MOST_SKEW / N**0.5)
+    assert test._skewness(e, e**2, True)[0] == approx(policy.MOST_SKEW / N**0.5)
 
 
 @pytest.mark.parametrize("ones", [1, 12, 25])

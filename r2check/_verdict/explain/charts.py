@@ -123,17 +123,15 @@ def picture(
     if residuals is not None:
         missed = _running_mean(x, residuals, isinstance(along, Levels))[rows]
     return {
-        "observed": (y[rows] * unit).tolist(),
-        "predicted": (pred[rows] * unit).tolist(),
+        "observed": y[rows] * unit,
+        "predicted": pred[rows] * unit,
         "axis": along.name if along else PREDICTION,
         "levels": along.labels if isinstance(along, Levels) else [],
         "is_date": isinstance(along, Ordered) and along.is_date,
-        "along": x[rows].tolist(),
-        "residual": (
-            (y[rows] - pred[rows]) / scale if residuals is None else residuals[rows]
-        ).tolist(),
+        "along": x[rows],
+        "residual": ((y[rows] - pred[rows]) / scale if residuals is None else residuals[rows]),
         "residual_label": "Pearson residual" if is_pearson else "observed − predicted",
-        "missed": missed.tolist(),
+        "missed": missed,
         "error": words.error_of(loss).removeprefix("the "),
     }
 

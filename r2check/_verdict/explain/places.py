@@ -67,7 +67,7 @@ class RegionTotals:
 
 
 def named(data: BinnedData, function: TestFunction) -> str:
-    names = list(dict.fromkeys(data.features[j].name for j in function.features))
+    names = [data.features[j].name for j in function.features]
     number = data.numbers.get(function.features[0]) if function.features else None
     period = (
         f"{function.period / 86_400:.3g} days"

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from r2check._binning.data import BinnedData, cell_sums
+from r2check._binning.data import BinnedData
 from r2check._inputs.arrays import Array
 from r2check._verdict import policy
 
@@ -88,29 +88,24 @@ class Scores:
     def weighted(self, values: Array) -> Array:
         return values if self.weight is None else values * self.weight.astype(values.dtype)
 
-    def totals(self, codes: Array, size: int) -> "Totals":
-        return Totals(cell_sums(codes, size, self.weight), cell_sums(codes, size, self.score))
+    @cached_property
+    def terms(self) -> Array:
+        return np.asarray((1 if self.weight is None else self.weight) + 1j * self.score)
+
+    def totals(self, codes: Array, size: int = 0) -> "Totals":
+        return Totals.of(codes, size or codes.max() + 1, self.terms)
 
     @cached_property
     def by_code(self) -> list["Totals"]:
         """For each feature, at each of its levels or values."""
-        return [
-            (
-                Totals(1.0 * f.counts, cell_sums(f.codes, f.size, self.score))
-                if self.weight is None
-                else self.totals(f.codes, f.size)
-            )
-            for f in self.data.features
-        ]
+        return [self.totals(feature.codes, feature.size) for feature in self.data.features]
 
     @cached_property
     def by_cell(self) -> "Totals":
         """A row for each ordered feature, without its missing values."""
-        size = self.data.cells + 1
-        each = [(number.cell_of, self.by_code[j]) for j, number in self.data.numbers.items()]
-        weight = np.array([cell_sums(cell_of, size, totals.weight) for cell_of, totals in each])
-        score = np.array([cell_sums(cell_of, size, totals.score) for cell_of, totals in each])
-        return Totals(weight[:, :-1], score[:, :-1])
+        size, numbers = self.data.cells + 1, self.data.numbers.items()
+        each = [Totals.of(number.cell_of, size, self.by_code[j].sums) for j, number in numbers]
+        return Totals(np.array([totals.sums[:-1] for totals in each]))
 
     def priors(self, features: Sequence[int]) -> Array:
         """Many faults show along the prediction, so it keeps its part however many features
@@ -129,39 +124,42 @@ class Scores:
         return np.asarray((functions @ self.score) ** 2 / np.maximum(spread, 1e-9))
 
 
-@dataclass(frozen=True)
 class Totals:
-    """Sums of the weights and of the scores within cells, which run along the last axis."""
+    """Sums of the weights and of the scores within cells, which run along the last axis.
 
-    weight: Array
-    score: Array
+    They are the two parts of a complex number, so that one pass over the rows adds up both.
+    """
 
-    @property
-    def means(self) -> Array:
-        return np.asarray(self.score / np.where(self.weight > 0, self.weight, np.inf))
+    def __init__(self, sums: Array) -> None:
+        self.sums, self.weight, self.score = sums, sums.real, sums.imag
 
-    def contrasts(self, n: int) -> Array:
-        """The gain of an offset in each cell alone."""
-        spread = self.weight * (1 - self.weight / n)
-        spread[spread <= policy.LEAST_SUPPORT] = np.inf
-        return np.asarray(self.score * self.score / spread)
+    @staticmethod
+    def of(codes: Array, size: int, terms: Array) -> "Totals":
+        np.add.at(sums := np.zeros(size, complex), codes, terms)
+        return Totals(sums)
 
     def between(self, starts: Sequence[int] | Array = (0,)) -> tuple[Array, Array]:
         """The gain and the degrees of freedom of the analysis of variance, for each run of cells
         that begins at one of `starts`. One row says nothing."""
         usable = self.weight > policy.LEAST_SUPPORT
-        terms = np.array([self.score * self.means * usable, usable, usable != (self.weight > 0)])
-        gain, cells, others = np.add.reduceat(terms, starts, axis=-1)
-        return gain, np.maximum(cells - (others == 0), 1)
+        gains = self.score**2 / np.where(usable, self.weight, np.inf)
+        gain, cells, filled = np.add.reduceat([gains, usable, self.weight > 0], starts, axis=-1)
+        return gain, np.maximum(cells - (filled == cells), 1)
+
+
+def contrasts(weight: Array, score: Array, n: int) -> Array:
+    """The gain of an offset in each cell alone."""
+    spread = weight * (1 - weight / n)
+    spread[spread <= policy.LEAST_SUPPORT] = np.inf
+    return np.asarray(score * score / spread)
 
 
 def cell_means(form: Form, features: tuple[int, ...], codes: Array, scores: Scores) -> TestFunction:
-    totals = scores.totals(codes, 0)
-    inverse = np.where(totals.weight > policy.LEAST_SUPPORT, 1 / np.maximum(totals.weight, 1), 0)
+    totals = scores.totals(codes)
+    inverse = 1 / np.where(totals.weight > policy.LEAST_SUPPORT, totals.weight, np.inf)
     values, dof = (totals.score * inverse)[codes], totals.between()[1].item()
-    return TestFunction(
-        form, features, values, dof, leverage=scores.weighted(inverse[codes]) * (1 - 1 / dof)
-    )
+    leverage = scores.weighted((inverse * (1 - 1 / dof))[codes])
+    return TestFunction(form, features, values, dof, leverage=leverage)
 
 
 def offsets(
@@ -174,15 +172,15 @@ def offsets(
     """For each table of cells: an offset in any `one` of them, and offsets in `every` one."""
     sizes = np.array([len(table.weight) for table in tables])
     starts, owner = sizes.cumsum() - sizes, np.arange(len(tables)).repeat(sizes)
-    cells = Totals(*np.hstack([(table.weight, table.score) for table in tables]))
+    cells = Totals(np.concatenate([table.sums for table in tables]))
     # A cell gets alpha by the root of its size, so that many tiny ones do not take it all.
     roots = np.sqrt(cells.weight)
     roots[starts[sizes == 2]] = 0  # the other cell is the same contrast
     prior = roots * (priors / (np.add.reduceat(roots, starts) + 1e-300))[owner]
     gains, dof = cells.between(starts)
-    priors = priors * (dof > 1)
+    singly, priors = contrasts(cells.weight, cells.score, n), priors * (dof > 1)
     return (
-        Leads(cells.contrasts(n), 1, prior, lambda k: one(owner[k], k - starts[owner[k]])),
+        Leads(singly, 1, prior, lambda k: one(owner[k], k - starts[owner[k]])),
         Leads(gains * (dof > 1), dof, priors / max(priors.sum(), 1e-9), every),
     )
 
@@ -196,7 +194,7 @@ def best_of(gains: Array, prior: Array) -> tuple[Array, Array, Array]:
     halves = np.divide(gains, 2, dtype=np.float32)
     best, top = halves.argmax(axis=1), halves.max(axis=1)
     halves -= top[:, None]
-    ratios = np.exp(np.maximum(halves, -30, out=halves), out=halves)
+    ratios = np.exp(halves.clip(-30, 0, out=halves), out=halves)
     return best, 2 * top, ratios @ prior.astype(np.float32)
 
 
@@ -233,13 +231,12 @@ class Ridge:
     dof: float
 
     @staticmethod
-    def of(basis: Array, scores: Scores, penalty: float) -> "Ridge":
-        basis = basis - scores.weighted(basis).mean(axis=1)[:, None]
-        gram = (basis @ (basis if scores.weight is None else scores.weighted(basis)).T).astype(
-            float
-        )
+    def of(functions: Sequence[Array], scores: Scores, penalty: float) -> "Ridge":
+        basis = np.array(functions, np.float32)
+        basis -= (basis @ scores.terms.real.astype(np.float32))[:, None] / scores.data.n
+        gram = (scores.weighted(basis) @ basis.T).astype(float)
         inverse = np.linalg.inv(gram + penalty * np.eye(len(gram)))
-        moment = (basis @ scores.score.astype(basis.dtype)).astype(float)
+        moment = (basis @ scores.score.astype(np.float32)).astype(float)
         hat = inverse @ gram
         square = hat @ hat
         first = np.trace(hat)
@@ -251,7 +248,7 @@ class Ridge:
         )
 
     def function(self, form: Form, features: tuple[int, ...], scores: Scores) -> TestFunction:
-        values = (self.coef.astype(self.basis.dtype) @ self.basis).astype(float)
+        values = (self.coef.astype(np.float32) @ self.basis).astype(float)
         discount = min(self.gain / max(float(scores.gains_of(values)), 1e-9), 1.0)
         return TestFunction(form, features, values, self.dof, discount)
 

@@ -26,15 +26,16 @@ def propose(scores: Scores) -> dict[str, Leads]:
         return {}
     blocks = {j: _basis(scores, j) for j in inputs}
     owner = np.repeat(inputs, [len(block) for block in blocks.values()])
-    level = data.z[:1].clip(-6, 6).astype(np.float32) * (data.prediction is not None)
-    ridge = Ridge.of(
-        np.vstack([*blocks.values(), level]), scores, _PENALTY[0] + _PENALTY[1] * data.n
-    )
+    functions = [row for block in blocks.values() for row in block]
+    level = [] if data.prediction is None else [data.z[0].clip(-6, 6)]
+    ridge = Ridge.of(functions + level, scores, _PENALTY[0] + _PENALTY[1] * data.n)
 
     found = {"additive": _leads(ridge, owner, scores)}
     if len(lines := [j for j in inputs if j in data.scored and j not in scores.fitted]) > 1:
         # Hardly shrunken, so that it also sees the difference between correlated features.
-        slopes = Ridge.of(data.normal_scores[lines], scores, _PENALTY_OF_SLOPES * data.n)
+        slopes = Ridge.of(
+            [data.normal_scores[j] for j in lines], scores, _PENALTY_OF_SLOPES * data.n
+        )
         found["all slopes"] = _leads(slopes, np.array(lines), scores)
     if data.prediction is not None:
         rough = _roughness(scores, ridge.basis[:-1], ridge.gram[:-1, :-1])
@@ -59,21 +60,21 @@ def _leads(ridge: Ridge, owner: Array, scores: Scores) -> Leads:
     return Leads(np.array([ridge.gain]), ridge.dof, 1.0, build)
 
 
-def _basis(scores: Scores, j: int) -> Array:
+def _basis(scores: Scores, j: int) -> list[Array]:
     data, feature = scores.data, scores.data.features[j]
-    if j in data.scored:
+    if j in data.z:
         z = data.normal_scores[j].clip(-4, 4)
-        return np.array([z, (z * z - 1) / 2.5] if feature.size > 2 else [z])
+        return [z, (z * z - 1) * 0.4] if feature.size > 2 else [z]
     levels = np.flatnonzero(feature.counts[:_MOST_LEVELS] >= _ROWS_PER_LEVEL)
     size = (feature.counts[levels] / data.n) ** -0.25
-    return np.asarray((feature.codes == levels[:, None]) * size[:, None].astype(np.float32))
+    return list((feature.codes == levels[:, None]) * size[:, None].astype(np.float32))
 
 
 def _roughness(scores: Scores, basis: Array, gram: Array) -> Array:
     """On the scale of the prediction, and on that of its ranks, where effects may add up better."""
     data = scores.data
     targets = np.array([data.z[0].clip(-6, 6), data.normal_scores[0]])
-    moment = basis @ scores.weighted(targets).T.astype(np.float32)
+    moment = basis @ scores.weighted(targets).astype(np.float32).T
     coef = np.linalg.solve(gram + (3 + data.n / 1e4) * np.eye(len(gram)), moment)
     rough = targets - coef.T.astype(np.float32) @ basis
     rough[0] /= scores.scale / scores.scale.mean()

@@ -44,7 +44,7 @@ def _gain(scores: Scores, function: TestFunction) -> float:
 
 
 def _any_curve(scores: Scores, z: Array, normal: Array) -> Leads:
-    basis = np.array([z, (normal**2 - 1) / 2, (normal**3 - 3 * normal) / 5])
+    basis = [z, (normal**2 - 1) / 2, (normal**2 - 3) * normal / 5]
     ridge = Ridge.of(basis, scores, scores.data.n / 2)
     return Leads(
         np.array([ridge.gain]), ridge.dof, 1.0, lambda _: ridge.function(Form.CURVE, (0,), scores)

@@ -16,6 +16,7 @@ from r2check._verdict.probes._base import (
     best_fit,
     best_of,
     cell_means,
+    contrasts,
     cosines,
     stepwise_gains,
 )
@@ -49,10 +50,9 @@ def propose(scores: Scores) -> dict[str, Leads]:
     def cell(row: int) -> Array:
         return np.asarray(down[pairs[row][0]] + data.grid[pairs[row][1]], np.intp)
 
-    tables = [scores.totals(cell(row), GRID**2) for row in range(len(pairs))]
-    totals = Totals(np.array([t.weight for t in tables]), np.array([t.score for t in tables]))
-    regions = Totals(*np.array([totals.weight, totals.score], np.float32) @ _REGIONS)
-    best, top, prior = best_of(regions.contrasts(data.n), _REGION_PRIORS)
+    totals = Totals(np.array([scores.totals(cell(row), GRID**2).sums for row in range(len(pairs))]))
+    weight, score = np.array([totals.weight, totals.score], np.float32) @ _REGIONS
+    best, top, prior = best_of(contrasts(weight, score, data.n), _REGION_PRIORS)
 
     def corner(row: int) -> TestFunction:
         return TestFunction(

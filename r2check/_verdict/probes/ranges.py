@@ -10,6 +10,7 @@ from r2check._verdict.probes._base import (
     TestFunction,
     Totals,
     best_of,
+    contrasts,
 )
 
 # Steps are few, and commoner than windows, so together they get this part.
@@ -21,10 +22,11 @@ def propose(scores: Scores) -> dict[str, Leads]:
     features = list(data.numbers)
     if not features:
         return {}
-    totals, (starts, stops) = scores.by_cell, windows(data.cells)
-    running = np.zeros((data.cells + 1, 2, len(features)))
-    running[1:] = np.array([totals.weight, totals.score]).transpose(2, 0, 1).cumsum(axis=0)
-    gains = Totals(*(running[stops] - running[starts]).transpose(1, 2, 0)).contrasts(data.n)
+    starts, stops = windows(data.cells)
+    running = np.zeros((len(features), data.cells + 1), complex)
+    scores.by_cell.sums.cumsum(axis=1, out=running[:, 1:])
+    within = Totals(running.take(stops, axis=1) - running.take(starts, axis=1))
+    gains = contrasts(within.weight, within.score, data.n)
     is_step = (starts == 0) | (stops == data.cells)
     best, top, prior = best_of(
         gains, np.where(is_step, _STEPS / is_step.sum(), (1 - _STEPS) / (~is_step).sum())

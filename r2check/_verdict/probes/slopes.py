@@ -17,20 +17,20 @@ def propose(scores: Scores) -> dict[str, Leads]:
         for j in data.inputs
         if data.features[j].has_levels and 2 < data.features[j].size <= data.n / _ROWS_PER_SLOPE
     ]
-    labels, numbers = data.leading(labels, _MOST_LABELS), data.leading(data.scored, _MOST_NUMBERS)
-    if not labels or not numbers:
+    if not labels or not data.scored:
         return {}
-    z, features = data.z[numbers], [data.features[j] for j in labels]
-    weighted = scores.weighted(z)
+    labels, numbers = data.leading(labels, _MOST_LABELS), data.leading(data.scored, _MOST_NUMBERS)
+    z, features = data.stacked(numbers), [data.features[j] for j in labels]
+    lines, squares = z * scores.terms, scores.weighted(z * z)
     # A row for each number, and a column for each level of each label.
-    first, second, product = (
-        np.hstack([[cell_sums(f.codes, f.size, row) for row in terms] for f in features])
-        for terms in (weighted, weighted * z, scores.score * z)
+    first = Totals(
+        np.hstack([[Totals.of(f.codes, f.size, v).sums for v in lines] for f in features])
     )
-    weight, score = np.hstack([(scores.by_code[j].weight, scores.by_code[j].score) for j in labels])
+    second = np.hstack([[cell_sums(f.codes, f.size, v) for v in squares] for f in features])
+    levels = Totals(np.concatenate([scores.by_code[j].sums for j in labels]))
     starts = np.cumsum([0, *(f.size for f in features[:-1])])
-    middle = Totals(weight, first).means
-    spread, product = second - middle * first, product - middle * score
+    weight, middle = levels.weight, first.weight / (levels.weight + 1e-300)
+    spread, product = second - middle * first.weight, first.score - middle * levels.score
     usable = (weight > 2 * policy.LEAST_SUPPORT) & (spread > 1e-9 * second)
     inverse = 1 / np.where(usable, spread, np.inf)
     gains, count = np.add.reduceat([inverse * product**2, usable], starts, axis=2)

@@ -4,6 +4,7 @@ Those are a label of many levels against another feature and, given the rows, fi
 two or more features. With enough rows, a lattice over few features finds any fault in them.
 """
 
+import math
 from collections.abc import Iterator
 from itertools import combinations
 
@@ -48,7 +49,7 @@ def propose(scores: Scores) -> dict[str, Leads]:
         codes = crossed(data, tables[row])
         return cell_means(Form.PATTERN, _needed(scores, tables[row]), codes, scores)
 
-    totals = [scores.totals(crossed(data, sides), 0) for sides in tables]
+    totals = [scores.totals(crossed(data, sides)) for sides in tables]
     singly, together = offsets(totals, np.full(len(tables), 1 / len(tables)), data.n, one, every)
     return {"one cell": singly, "all cells": together}
 
@@ -93,15 +94,13 @@ def _needed(scores: Scores, sides: Sides) -> tuple[int, ...]:
     """The few features of a large lattice without which most of the pattern would be lost."""
     if len(sides) <= _MOST_NAMED:
         return tuple(sides)
-
-    shape = [places_of(scores.data, j, size)[-1] + 1 for j, size in sides.items()]
-    totals = scores.totals(crossed(scores.data, sides), int(np.prod(shape)))
-    table = np.reshape([totals.weight, totals.score], (2, *shape))
+    shape = [places_of(scores.data, j, size).item(-1) + 1 for j, size in sides.items()]
+    table = scores.totals(crossed(scores.data, sides), math.prod(shape)).sums.reshape(shape)
 
     def signal(sums: Array) -> float:
-        return float(np.subtract(*Totals(*sums.reshape(2, -1)).between())[0])
+        return float(np.subtract(*Totals(sums.ravel()).between())[0])
 
     whole = signal(table)
-    lost = {j: round(whole - signal(table.sum(axis=k)), 5) for k, j in enumerate(sides, 1)}
+    lost = {j: round(whole - signal(table.sum(axis=k)), 5) for k, j in enumerate(sides)}
     order = sorted(sides, key=lambda j: -lost[j])[:_MOST_NAMED]
     return tuple(sorted(j for k, j in enumerate(order) if k < 2 or lost[j] > lost[order[0]] / 4))
