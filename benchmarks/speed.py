@@ -335,6 +335,10 @@ _ON_A_FIT = {
     "Fit.against": (_against, _f_test),
     "assert_decomposes": (_holds(scoring(rc.assert_decomposes)), sums_of_squares),
     "assert_matches_statsmodels": (
+        lambda X, y, p, w: rc.assert_matches_statsmodels(X, p, p, sample_weight=w),
+        lambda X, y, p, w: np.allclose(statsmodels_fit(X, p, p, w).fittedvalues, p),
+    ),
+    "the same, when it fails": (
         _holds(lambda X, y, p, w: rc.assert_matches_statsmodels(X, y, p, sample_weight=w)),
         lambda X, y, p, w: np.allclose(statsmodels_fit(X, y, p, w).fittedvalues, p),
     ),
@@ -371,7 +375,9 @@ def scaling():
 def run_pytest(folder, *options):
     start = time.perf_counter()
     command = [sys.executable, "-m", "pytest", "-q", *options]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    # As after an install, the source is compiled only once.
+    cached = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(Path(folder, ".bytecode"))}
+    subprocess.run(command, cwd=folder, check=True, capture_output=True, env=os.environ | cached)
     return time.perf_counter() - start
 
 
@@ -389,7 +395,7 @@ def startup():
             file.write_text(_BASELINES.format(tests, "a"))
             run_pytest(folder, "--r2check-update")
             same = run_pytest(folder, "--collect-only")
-            file.write_text(_BASELINES.format(tests, "b"))
+            file.write_text(_BASELINES.format(tests, "bb"))
             renamed = run_pytest(folder, "--collect-only")
         print(f"collecting {tests} renamed baseline ids takes {renamed / same:.2f} times as long")
 

@@ -60,7 +60,7 @@ def shortfalls(data: BinnedData, misses: Array, level: float) -> Iterator[Shortf
                 best_region(data, chosen, terms, deviance) if chosen else (Region(()), 0, 1)
             )
             inside = region.rows(data.n)
-            total, missed, squares = terms[:, inside].sum(axis=1)
+            total, missed, squares = terms @ inside
             if missed > allowed * total:
                 count, rate = total**2 / squares, missed / total
                 alone = float(betainc(count * rate, count * (1 - rate) + 1, allowed))

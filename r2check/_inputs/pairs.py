@@ -22,7 +22,7 @@ from r2check._inputs.sources import InMemory, Source, flattened, source
 from r2check._inputs.threads import SLICE_ROWS, Sliced
 
 # Small enough for a block's temporaries to stay in cache, large enough to hide Python's overhead.
-BLOCK_ROWS = 32_768
+BLOCK_ROWS = 65_536
 
 Block = tuple[Array, Array, Array | None]
 

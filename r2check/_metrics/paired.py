@@ -6,6 +6,7 @@ weaken when some a rises, so moving a prediction away from y never turns a failu
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -23,7 +24,7 @@ _TAIL, _HEAVIEST = 10, 30.0
 _FEW_UNITS = 8
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Losses:
     """`sums` are Σa, Σb, Σa², Σab and Σb² over the units that are not in `new` and `old`."""
 
@@ -37,9 +38,9 @@ class Losses:
         """A unit at or below `floor` in both losses is known not to be among the largest."""
         if len(new) <= 4 * KEPT:
             return Losses(len(new), np.zeros(5), new, old)
-        kept = np.union1d(
-            *(_largest(values, least) for values, least in zip((new, old), floor, strict=True))
-        )
+        is_kept = np.zeros(len(new), bool)
+        is_kept[_largest(new, floor[0])] = is_kept[_largest(old, floor[1])] = True
+        kept = is_kept.nonzero()
         a, b = new.copy(), old.copy()
         a[kept] = b[kept] = 0
         return Losses(
@@ -61,7 +62,7 @@ class Losses:
             return -math.inf, -math.inf
         return np.sort(self.new).item(-KEPT), np.sort(self.old).item(-KEPT)
 
-    @property
+    @cached_property
     def totals(self) -> tuple[float, float]:
         return float(self.sums[0] + self.new.sum()), float(self.sums[1] + self.old.sum())
 
@@ -80,10 +81,10 @@ class Losses:
         Cutting off only lowers the mean, so the test stays valid, and no unit can widen its own
         interval. t rises with Σd/√Σd², for which the best cut is Σd²/Σd over the units below it.
         """
+        if (total := self.totals[0] - ratio * self.totals[1]) <= 0 or self.count < 2:
+            return total > 0
         a, b, aa, ab, bb = self.sums.tolist()
         d = np.sort(self.new - ratio * self.old)
-        if self.count < 2 or not d.size:
-            return bool(d.sum() > 0)
         below, squares = d.cumsum() - d + (a - ratio * b), (d * d).cumsum() - d * d
         squares += max(aa - 2 * ratio * ab + ratio * ratio * bb, 0)
         lower = np.maximum(np.append(d[0], d[:-1]), 0)

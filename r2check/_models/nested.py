@@ -48,11 +48,10 @@ def nested_test(
     """Each basis is orthonormal, and spans its fit's free moves. All are multiplied by √w."""
     (inner, outer), unit = bases, abs(y).max() or 1.0
     rise, left = (residuals[0] - residuals[1]) / unit, residuals[1] / unit
-    reach = np.column_stack([inner, rise])
-    outside = np.linalg.norm(reach - outer @ (outer.T @ reach), axis=0)
-    if (
-        outside > _OUTSIDE * np.linalg.norm(reach, axis=0) + _ROUNDING * np.linalg.norm(y / unit)
-    ).any():
+    reach = np.vstack([inner.T, rise])
+    outside = reach - (reach @ outer) @ outer.T
+    allowed = _OUTSIDE**2 * np.vecdot(reach, reach) + _ROUNDING**2 * (y / unit) @ (y / unit)
+    if (np.vecdot(outside, outside) > allowed).any():
         raise ValueError(
             "The fits are not nested: the full one cannot make every fit that the restricted one "
             "can. Call restricted.against(full), or compare them with assert_no_worse."

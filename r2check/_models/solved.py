@@ -135,17 +135,13 @@ class Fit:
         """
         if not isinstance(full, Fit):
             raise TypeError(f"against needs another Fit, but got a {type(full).__name__}.")
-        own, other = (
-            (
-                np.ones(len(each.y))
-                if each.sample_weight is None
-                else each.sample_weight / each.sample_weight.max()
-            )
+        root, other = (
+            np.ones(len(each.y)) if (w := each.sample_weight) is None else np.sqrt(w / w.max())
             for each in (self, full)
         )
-        if not np.array_equal(self.y, full.y) or not np.allclose(own, other, 1e-12, 0):
+        if not np.array_equal(self.y, full.y) or (abs(root - other) > 1e-12 * other).any():
             raise ValueError("The fits are not on the same rows: their y or their weights differ.")
-        root, bases = np.sqrt(own), (self._solution.basis(), full._solution.basis())
+        bases = self._solution.basis(), full._solution.basis()
         residuals = root * self.residuals, root * full.residuals
         return nested_test(
             bases,

@@ -64,7 +64,9 @@ class Solution:
         return self.parameters
 
     def features(self) -> Array:
-        return self.design[:, 1:-1] * self.units + self.origin
+        features: Array = self.design[:, 1:-1] * self.units
+        features += self.origin
+        return features
 
     def basis(self) -> Array:
         """Orthonormal columns that span the free moves of √w times the fitted values."""
@@ -172,7 +174,7 @@ class _Problem:
     def is_in_safe_units(self) -> bool:
         low, high = _SAFE_SQUARES
         plain_weights = self.weight is None or math.sqrt(low) < self.weight.max() < math.sqrt(high)
-        return plain_weights and all(low < size < high for size in self.stored_ss.tolist())
+        return plain_weights and bool(low < self.stored_ss.min() and self.stored_ss.max() < high)
 
     def solve(self, restrictions: Restrictions | None) -> Solution:
         factor, inverse, inflation = self._factor()
@@ -265,11 +267,11 @@ class _Problem:
         rows = self._weighted(slice(None))[:, 1 - self.first :]
         # As in a triangle, the last row is kept for what no column explains.
         factor = np.zeros((self.first + len(rows) + 1, rows.shape[1]))
-        factor[self.first : -1] = rows
         if self.first:
             constant = rows[:, 0] / norm(rows[:, 0])
             factor[0] = constant @ rows
-            factor[1:-1] -= np.outer(constant, factor[0])
+            np.outer(-constant, factor[0], out=factor[1:-1])
+        factor[self.first : -1] += rows
         return factor
 
     def _needs_refining(self, intercept: float, coef: Array, whitener: Array) -> bool:

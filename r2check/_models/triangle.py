@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import qr, qr_multiply, solve_triangular
-from scipy.linalg.lapack import dtrtri
+from scipy.linalg import qr, qr_multiply
+from scipy.linalg.lapack import dtrtri, dtrtrs
 
 from r2check._inputs.arrays import Array
 from r2check._models.pivoting import binding_guess
@@ -54,21 +54,24 @@ class Moves:
 
 @dataclass(frozen=True)
 class Aliases:
-    """The moves that change no fitted value: each `spare` one, less `offsets` of those `made`.
+    """The moves that change no fitted value: each `spare` one, less some of those `made`.
 
-    They are in units of `sizes`, and change the coefficients in units of `units`.
+    How much is `inverse` times its column of `overlaps`. The moves are in units of `sizes`, and
+    change the coefficients in units of `units`.
     """
 
     moves: Moves
     made: Array
     spare: Array
-    offsets: Array
+    inverse: Array
+    overlaps: Array
     sizes: Array
     units: Array
 
     def affect(self, origin: Array) -> Array:
         """Whether they change origin·coef, and then each coefficient."""
-        moves, offsets = self.moves, self.offsets * (abs(self.offsets) > _ALIASED)
+        moves, offsets = self.moves, self.inverse @ self.overlaps
+        offsets *= abs(offsets) > _ALIASED
 
         def is_moved(effects: Array) -> Array:
             own, others = (
@@ -108,27 +111,22 @@ class Triangle:
     def _best_along(self, start: Array, moves: Moves) -> Slopes:
         """The best start + moves·u. A move that the others already span is not made."""
         sizes = self.noise[moves.free] + self.noise[moves.solved] @ abs(moves.follow)
-        product, order, rank = np.empty(0), np.arange(len(sizes)), 0
+        upper, order, rank = np.empty((0, len(sizes))), np.arange(len(sizes)), 0
         if sizes.size and self.T.size:
-            left = self.target - self.T @ start
-            product, upper, order = qr_multiply(
-                moves.through(self.T) / sizes, left, pivoting=True, overwrite_a=True
-            )
+            effects, left = moves.through(self.T), self.target - self.T @ start
+            effects /= sizes
+            product, upper, order = qr_multiply(effects, left, pivoting=True, overwrite_a=True)
             rank = int(np.count_nonzero(abs(upper.diagonal()) > 1))
-        made, spare, inverse = order[:rank], order[rank:], np.empty((0, 0))
-        offsets = np.empty((0, len(spare)))
+        made, inverse = order[:rank], np.empty((0, 0))
         if rank:
-            inverse = dtrtri(upper[:rank, :rank])[0]
-            offsets = inverse @ upper[:rank, rank:]
-            start = start + moves.combined(
-                made,
-                solve_triangular(upper[:rank, :rank], product[:rank]) / sizes[made],
-                len(start),
+            inverse, amounts = (
+                dtrtri(upper[:rank, :rank])[0],
+                dtrtrs(upper[:rank, :rank], product[:rank])[0],
             )
+            start = start + moves.combined(made, amounts / sizes[made], len(start))
         directions = moves.combined(made, inverse / sizes[made, None], len(start))
-        return Slopes(
-            start, directions, Aliases(moves, made, spare, offsets, sizes, np.ones(len(start)))
-        )
+        spare = order[rank:], inverse, upper[:rank, rank:]
+        return Slopes(start, directions, Aliases(moves, made, *spare, sizes, np.ones(len(start))))
 
     def _start(self, limits: Restrictions) -> tuple[Array, Array]:
         """A feasible point, and the coefficients that are held there."""
@@ -158,14 +156,11 @@ class Triangle:
                 coef[first], held[first] = wall[first], True
                 continue
             coef = np.clip(best.coef, limits.low, limits.high)
-            multipliers = self._multipliers(limits, coef, held) * np.where(
-                coef == limits.high, -1, 1
-            )
-            multipliers[fixed | ~held] = 0
+            (active,) = (held & ~fixed).nonzero()
+            inward = np.where(coef == limits.high, -1, 1) * (held & ~fixed)
+            multipliers = inward * (self._multipliers(limits, coef, held) if active.size else 0)
             if not (multipliers > 0).any():
-                return replace(
-                    best, coef=coef, active=tuple(np.flatnonzero(held & ~fixed).tolist())
-                )
+                return replace(best, coef=coef, active=tuple(active.tolist()))
             held[multipliers.argmax()] = False
         raise RuntimeError("The search for the binding bounds did not settle.")
 
@@ -254,6 +249,8 @@ def _feasible_point(limits: Restrictions) -> Array:
 
 
 def _meets_equations(limits: Restrictions, coef: Array) -> bool:
+    if not limits.q.size:
+        return True
     rows, columns = _balanced(limits.R)
     size = abs(limits.R) @ abs(coef) + abs(limits.q)
     rounding = 1e-14 * rows * abs(coef * columns)[limits.R.any(axis=0)].max(initial=0.0)

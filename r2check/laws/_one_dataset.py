@@ -164,10 +164,15 @@ def assert_matches_statsmodels(
         + _ROUNDINGS * EPS * distance(terms, 0 * terms)
         + rounding * distance(pred, 0 * pred)
     )
-    with quietly():
-        want, judge = statsmodels_fitted(case, intercept), "statsmodels"
-    if not np.isfinite(want).all() or distance(want, ours.fitted) > tolerance / 2:
-        want, judge = ours.fitted, "the least-squares fit (statsmodels is inaccurate here)"
+    want, judge = ours.fitted, "the least-squares fit"
+    # If y_pred is this close to our fit, it passes whichever of the two decides.
+    if distance(pred, want) > tolerance / 2:
+        with quietly():
+            theirs = statsmodels_fitted(case, intercept)
+        if np.isfinite(theirs).all() and distance(theirs, want) <= tolerance / 2:
+            want, judge = theirs, "statsmodels"
+        else:
+            judge += " (statsmodels is inaccurate here)"
     error = distance(pred, want)
     row = int((np.sqrt(case.weight) * abs(pred - want)).argmax())
     message = (
@@ -197,9 +202,11 @@ def assert_swap_symmetric(
     tolerance = atol + _ROUNDINGS * EPS * max(abs(v).max() / np.ptp(v) for v in (a, b))
     message = (
         f"R² is {forward:.10g} for y on x and {backward:.10g} for x on y: a gap of "
-        f"{abs(forward - backward):.3g}, against a tolerance of {tolerance:.2g}.\n"
-        f"Least squares with an intercept gives {fit(a, b).r2:.10g} both ways; a constrained fit, "
-        f"such as the 1:1 line ({r2(b, a):.6g} and {r2(a, b):.6g}), need not."
+        f"{abs(forward - backward):.3g}, against a tolerance of {tolerance:.2g}."
     )
-    holds = math.isfinite(forward) and bool(abs(forward - backward) <= tolerance)
+    if not (holds := math.isfinite(forward) and bool(abs(forward - backward) <= tolerance)):
+        message += (
+            f"\nLeast squares with an intercept gives {fit(a, b).r2:.10g} both ways; a constrained"
+            f" fit, such as the 1:1 line ({r2(b, a):.6g} and {r2(a, b):.6g}), need not."
+        )
     _conclude("swap_symmetry", holds, message, Case(a[:, None], b))
