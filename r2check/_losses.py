@@ -50,6 +50,10 @@ class Loss:
         """The loss saved if `better` is right: for a mean, its Bregman divergence from `pred`."""
         return float(weight @ self.values(better, pred))
 
+    def of_error(self, y: float, error: float) -> float:
+        """About what a very small error costs near y."""
+        return error and error * (error / self.variance(np.array([abs(y)])).item())
+
     def _refuse(self, bad: Array, name: str, adjective: str, needs: str) -> None:
         require_none(bad, name, adjective, f"The loss {self.name} needs {needs}.")
 
@@ -96,16 +100,18 @@ class Tweedie(Loss):
     def name(self) -> str:
         return {1.0: "poisson", 2.0: "gamma"}.get(self.power, f"Tweedie({float(self.power)!r})")
 
+    @np.errstate(divide="ignore")
     def values(self, y: Array, pred: Array) -> Array:
-        p = self.power
+        """In terms of y/ŷ, so that nothing cancels where the two are close."""
+        p, ratio = self.power, y / pred
+        logs = np.log(ratio.clip(1e-300 * (p == 1), np.inf))
         if p == 1:
-            half = y * np.log(np.maximum(y / pred, 1e-300)) - y + pred
+            half = pred * (ratio * logs - (ratio - 1))
         elif p == 2:
-            half = (ratio := y / pred) - np.log(ratio) - 1
+            half = ratio - 1 - logs
         else:
-            half = np.maximum(y, 0) ** (2 - p) / ((1 - p) * (2 - p))
-            half += pred ** (1 - p) * (pred / (2 - p) - y / (1 - p))
-        return np.asarray(2 * half)
+            half = (np.expm1((2 - p) * logs) / (2 - p) - (ratio - 1)) * (pred ** (2 - p) / (1 - p))
+        return np.asarray(2 * abs(half))
 
     def variance(self, pred: Array) -> Array:
         return np.asarray(pred**self.power)
@@ -134,8 +140,9 @@ class LogLoss(Loss):
         pred = pred.clip(EPS, 1 - EPS)  # as in scikit-learn
         if not (y * (1 - y)).any():  # one logarithm a row, where proportions take two
             return np.asarray(-2 * np.log(abs(1 - y - pred)))
-        events = y * np.log(np.maximum(y / pred, 1e-300))
-        return np.asarray(2 * (events + (1 - y) * np.log(np.maximum((1 - y) / (1 - pred), 1e-300))))
+        events = y * np.log1p(np.maximum((y - pred) / pred, EPS - 1))
+        others = (1 - y) * np.log1p(np.maximum((pred - y) / (1 - pred), EPS - 1))
+        return np.asarray(2 * abs(events + others))
 
     def variance(self, pred: Array) -> Array:
         return np.asarray(np.maximum(pred * (1 - pred), EPS))
@@ -188,6 +195,9 @@ class Quantile(Loss):
 
     def gain(self, y: Array, pred: Array, better: Array, weight: Array) -> float:
         return float(weight @ (self.values(y, pred) - self.values(y, better)))
+
+    def of_error(self, y: float, error: float) -> float:
+        return error
 
 
 @dataclass(frozen=True)

@@ -88,10 +88,12 @@ class Snapshot:
 
     def change_from(self, stored: Entry) -> float:
         """The relative change in the score. Errors within rounding count as equal."""
-        spread, floor = ordinary_spread(self.values, self.moments), 0.0
-        if self.loss == SQUARED_ERROR:  # the new predictions' own type is not trusted
-            own = rounding_error(self.moments, spread, self.entry["data"]["precision"])
-            floor = max(own, min(stored["rounding"], MOST_ROUNDING * spread))
+        m, spread = self.moments, ordinary_spread(self.values, self.moments)
+        # The new predictions' own type is not trusted.
+        own = rounding_error(m, spread, self.entry["data"]["precision"])
+        floor = max(own, min(stored["rounding"], MOST_ROUNDING * spread))
+        if self.loss != SQUARED_ERROR:
+            floor = self.loss.of_error(m.y.mean * m.unit, floor)
         old, new = (max(score_of(entry), floor) for entry in (stored, self.entry))
         return (
             float(new / old - 1)

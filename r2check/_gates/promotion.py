@@ -188,27 +188,22 @@ def _scoring(rows: Source[Rivals], loss: Loss) -> tuple[Moments, Scoring, float,
     old = rows.map(lambda rivals: rivals.old)
     m = moments(old, SQUARED | TARGET)
     weight_unit = m.weight_unit * m.weight / m.n
-    if loss != SQUARED_ERROR:
+    spread = math.sqrt(m.y.ss / m.weight) * m.unit
+    is_close = m.rmse <= MOST_ROUNDING * spread or not spread
+    rounding = rounding_error(m, spread_of(old, m), m.rounding) if is_close else 0.0
+    unit, is_exact = 1.0, m.rmse <= rounding
+    if loss == SQUARED_ERROR:
+        # Fourth powers of the errors are summed, so only a moderate unit can be left as it is.
+        size = max(m.rmse, rounding) or 1.0
+        unit = 1.0 if 1e-20 < size < 1e20 else size
+        null = (spread / unit) ** 2
+    else:
         mean_loss(
             rows.map(lambda rivals: rivals.new), m, loss
-        )  # names any value outside its domain
+        )  # refuses what is outside its domain
         null = deviance(old, m, loss).null if m.y.ss else mean_loss(old, m, loss)
-        return m, Scoring(loss, 1.0, weight_unit), null, False
-    spread = math.sqrt(m.y.ss / m.weight) * m.unit
-    rounding = (
-        rounding_error(m, spread_of(old, m), m.rounding)
-        if m.rmse <= MOST_ROUNDING * spread or not spread
-        else 0.0
-    )
-    # Fourth powers of the errors are summed, so only a moderate unit can be left as it is.
-    size = max(m.rmse, rounding) or 1.0
-    unit, is_exact = 1.0 if 1e-20 < size < 1e20 else size, m.rmse <= rounding
-    return (
-        m,
-        Scoring(loss, unit, weight_unit, is_exact * (rounding / unit) ** 2),
-        (spread / unit) ** 2,
-        is_exact,
-    )
+    floor = loss.of_error(m.y.mean * m.unit, is_exact * rounding / unit)
+    return m, Scoring(loss, unit, weight_unit, floor), null, is_exact
 
 
 def _worse_segments(

@@ -115,7 +115,7 @@ def unsettled(look: Look, limits: Limits) -> tuple[Evidence, float] | None:
         return None
     total = search.residuals.values @ search.residuals.values
     for each in sorted(search.evidence, key=lambda each: -each.statistic):
-        share, level = each.statistic**2 / total, limits.alpha * each.candidate.level
+        share, level = min(each.statistic**2 / total, 1.0), limits.alpha * each.candidate.level
         if (
             each.p_if_independent < level < each.p
             and _is_plain(each, level, share)

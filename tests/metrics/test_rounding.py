@@ -1,10 +1,13 @@
 """Rounding excuses arithmetic, and never a real error."""
 
+from decimal import Decimal
+
 import numpy as np
 import pytest
 
-from r2check import CheckFailed, assert_no_worse, diagnose
+from r2check import CheckFailed, Quantile, Tweedie, assert_no_worse, compare, diagnose
 from r2check._checks.snapshot import snapshots
+from r2check._losses import read_loss
 
 rng = np.random.default_rng(0)
 Z, NOISE = rng.normal(size=(2, 3000))
@@ -46,3 +49,24 @@ def test_coarser_storage_is_the_same_data_and_a_new_sample_is_not(level, sd, dty
 @pytest.mark.parametrize("y", [300 + 5 * Z, 0.1 * (1 + (Z > 0) + (Z > 1))])
 def test_float32_read_back_as_float64_is_the_same_data(y):
     assert not snapshot(y.astype("f4").astype("f8"), Z).data_changes(snapshot(y, Z).entry)
+
+
+@pytest.mark.parametrize(
+    "loss", ["poisson", "gamma", "log_loss", "absolute_error", Tweedie(1.5), Quantile(0.9)]
+)
+def test_under_any_loss_an_exact_model_may_round_but_not_err(loss):
+    y = 0.5 + Z / 10
+    old, rounded, wrong = y * (1 + 2e-16 * NOISE), y * (1 + 2e-15 * NOISE), y * (1 + 1e-5 * NOISE)
+    assert compare(y, rounded, old, loss=loss).change == 0
+    assert not compare(y, wrong, old, loss=loss)
+    stored, same, worse = (snapshots(y, p, None, read_loss(loss))[0] for p in (old, rounded, wrong))
+    assert same.change_from(stored.entry) == 0 and worse.change_from(stored.entry) > 100
+
+
+@pytest.mark.parametrize("power", [-1, 1.5, 1.99, 3])
+@pytest.mark.parametrize("y", [2000.001, 1e-9, 1e9])
+def test_a_deviance_keeps_its_digits_near_the_prediction_and_far_from_it(power, y):
+    p, a, b = map(Decimal, (power, y, 2000))
+    half = a ** (2 - p) / (1 - p) / (2 - p) - a * b ** (1 - p) / (1 - p) + b ** (2 - p) / (2 - p)
+    found = Tweedie(power).values(np.array([y]), np.array([2000.0]))
+    assert found[0] == pytest.approx(float(2 * half), rel=1e-8, abs=0)

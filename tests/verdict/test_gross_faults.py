@@ -166,3 +166,11 @@ def test_a_column_called_the_prediction_is_a_column_like_any_other():
     plain, odd = (diagnose(Y + fault, MEAN, X=X.rename(columns={"c": name})) for name in NAMES)
     assert plain.findings[0].features == (NAMES[0],)
     assert text(plain).replace(*NAMES) == text(odd)
+
+
+def test_an_accepted_fault_may_be_all_of_the_error():
+    shop = np.arange(2000) % 4
+    report = diagnose(
+        1.0 * (shop + 8 * (shop == 3)), shop, X={"shop": shop}, accept=["shop"], min_r2=0
+    )
+    assert report and "Apart from the accepted structure, the fit is exact." in report.notes

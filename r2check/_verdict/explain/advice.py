@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -106,16 +106,21 @@ def remedies(look: Look, found: list[Place], limits: Limits) -> Iterator[str]:
         yield (
             f"If this fault is known, pass accept={shown!r}, which still watches the other columns."
         )
-    yield looser_limits(look, limits)
 
 
-def looser_limits(look: Look, limits: Limits) -> str:
-    worth = max(look.share, look.wild.share if look.wild else 0) * (1 - look.d2)
-    worth = min(worth, 1e300)
+def looser_limits(looks: Sequence[Look], limits: Limits) -> str:
+    """Either of them is enough for every rule, in every look."""
+    shares = [(max(look.share, look.wild.share if look.wild else 0), look.d2) for look in looks]
+    if doubt := decide.unsettled(looks[0], limits):
+        shares.append((doubt[1], looks[0].d2))
+    worth = min(max(share * (1 - d2) for share, d2 in shares), 1e300)
     step = 10.0 ** (math.floor(math.log10(worth)) - 1)
 
     def passes(percent: int) -> bool:
-        return not decide.fails(look, replace(limits, max_missed_share=percent / 100))
+        looser = replace(limits, max_missed_share=percent / 100)
+        return not (
+            any(decide.fails(look, looser) for look in looks) or decide.unsettled(looks[0], looser)
+        )
 
     enough = bisect_left(range(100), True, key=passes) / 100
     return (

@@ -95,6 +95,9 @@ def _unsearched(judged: Judgement, limits: Limits, r2: Interval) -> Verdict:
         leak = " If y_true was measured, suspect leakage: the model may have been given it."
         text = "The fit is exact, to rounding." + leak * (n >= _ROWS_FOR_LEAKAGE)
         return replace(found, account=Account(notes=(text,)), detectable_share=0.0)
+    if judged.accepted:
+        text = "Apart from the accepted structure, the fit is exact."
+        return replace(found, account=Account(notes=(text,)), detectable_share=0.0)
     text = (
         f"Structure was not judged: only {informative_rows(judged.table)} rows of y_true differ "
         "from its commonest value, too few to be informative."
@@ -123,6 +126,8 @@ def _searched(judged: Judgement, rows: Source[Table], limits: Limits, r2: Interv
             notes=tuple(notes.about_noise(first.search, limits.loss))
         )
         summary = "" if account.findings else _what_could_hide(first, detectable, limits)
+    if account.findings:
+        account += Account(advice=(advice.looser_limits(judged.looks, limits),))
     remarks = (
         *notes.about_large_errors(first.search),
         *notes.about_search(first.search, judged.summary.census.columns),
@@ -204,9 +209,8 @@ def _wild(judged: Judgement, look: Look, limits: Limits) -> Account:
         look.wild_p_value,
         len(rows),
     )
-    steps = ["Look at those rows' inputs, or bound the predictions."]
-    steps += [] if decide.is_material(look, limits) else [advice.looser_limits(look, limits)]
-    return Account((with_suspects(finding, (0,), look.search, limits.loss),), advice=tuple(steps))
+    remedy = "Look at those rows' inputs, or bound the predictions."
+    return Account((with_suspects(finding, (0,), look.search, limits.loss),), advice=(remedy,))
 
 
 def _inconclusive(look: Look, limits: Limits) -> Account:
@@ -228,11 +232,7 @@ def _inconclusive(look: Look, limits: Limits) -> Account:
     more = " or ".join(
         ["more groups"] * bool(table.groups) + ["a longer period"] * bool(table.time)
     )
-    remedy = (
-        f"To settle it, check {more}. If such shared errors are expected, pass"
-        f" max_missed_share={math.floor(100 * share + 1) / 100:g}."
-    )
-    return Account((finding,), advice=(remedy,))
+    return Account((finding,), advice=(f"To settle it, check {more}.",))
 
 
 def _what_was_missed(
