@@ -4,13 +4,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import fdtrc, ndtri, stdtr
+from scipy.special import ndtri, stdtr
 
 from r2check._losses import Loss, Quantile
 from r2check._verdict import policy
+from r2check._verdict.doubt import Doubt
 from r2check._verdict.outliers import WildPredictions
-from r2check._verdict.probes._base import Form
-from r2check._verdict.score_test import Evidence
 from r2check._verdict.search import Search
 from r2check._verdict.summary import Summary
 
@@ -35,6 +34,7 @@ class Look:
     wild: WildPredictions | None
     d2: float
     level: float
+    doubt: Doubt | None = None
 
     @property
     def wild_p_value(self) -> float:
@@ -96,48 +96,23 @@ def _total_is_off_by(search: Search, loss: Loss) -> float:
 
 
 def has_wild_predictions(look: Look, limits: Limits) -> bool:
-    if look.wild is None or limits.max_missed_share is None or look.wild_p_value >= limits.alpha:
-        return False
+    wild = look.wild
     return (
-        look.wild.share > limits.max_missed_share
-        and look.wild.share * (1 - look.d2) > limits.negligible_r2
+        wild is not None and look.wild_p_value < limits.alpha and _exceeds(wild.share, look, limits)
     )
+
+
+def is_inconclusive(look: Look, limits: Limits) -> bool:
+    return look.doubt is not None and _exceeds(look.doubt.share, look, limits)
+
+
+def _exceeds(share: float, look: Look, limits: Limits) -> bool:
+    limit = limits.max_missed_share
+    return limit is not None and share > limit and share * (1 - look.d2) > limits.negligible_r2
 
 
 def fails(look: Look, limits: Limits) -> bool:
     return is_material(look, limits) or has_wild_predictions(look, limits)
-
-
-def unsettled(look: Look, limits: Limits) -> tuple[Evidence, float] | None:
-    """A large fault that too few groups or too short a series can neither confirm nor clear."""
-    search, limit = look.search, limits.max_missed_share
-    if limit is None or not search.dependence.clusterings:
-        return None
-    total = search.residuals.values @ search.residuals.values
-    for each in sorted(search.evidence, key=lambda each: -each.statistic):
-        share, level = min(each.statistic**2 / total, 1.0), limits.alpha * each.candidate.level
-        if (
-            each.p_if_independent < level < each.p
-            and _is_plain(each, level, share)
-            and share > max(policy.INCONCLUSIVE_SHARE, limit)
-            and share * (1 - look.d2) > limits.negligible_r2
-        ):
-            return each, float(share)
-    return None
-
-
-def _is_plain(evidence: Evidence, level: float, share: float) -> bool:
-    """A likely kind of fault that stands out on little evidence; or a wave that only a cycle in
-    the noise itself could explain."""
-    t2, candidate = evidence.statistic**2 / evidence.variance, evidence.candidate
-    if candidate.function.form is Form.WAVE:
-        return bool(fdtrc(2, evidence.df, t2 / 2) < level)
-    is_likely = (
-        candidate.probe == "calibration"
-        or evidence.is_within
-        or (candidate.probe == "polynomial" and share > policy.PLAIN_BEND)
-    )
-    return is_likely and t2 > policy.INCONCLUSIVE_T**2 and evidence.df < policy.LITTLE_EVIDENCE
 
 
 def shows_skill(summary: Summary, distinct_rows: int, loss: Loss) -> bool:

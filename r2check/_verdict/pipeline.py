@@ -20,6 +20,7 @@ from r2check._losses import Loss, Quantile
 from r2check._verdict import policy
 from r2check._verdict.accept import Accepted, fitted_out
 from r2check._verdict.decide import Limits, Look
+from r2check._verdict.doubt import doubt_of
 from r2check._verdict.noise import Fitted, fitted_directions
 from r2check._verdict.outliers import (
     Outliers,
@@ -72,7 +73,8 @@ def judge(rows: Source[Table], limits: Limits) -> Judgement:
     def look(data: BinnedData, fitted: Fitted, d2: float, level: float) -> Look:
         known = tuple(each.positions for each in accepted)
         searched = search(data, loss, fitted, limits.alpha, level, known, data.n < len(table))
-        return Look(searched, wild_predictions(data.table, loss), d2, level)
+        doubt = doubt_of(searched, loss, limits.alpha) if searched.dependence.clusterings else None
+        return Look(searched, wild_predictions(data.table, loss), d2, level, doubt)
 
     d2 = 1 - (1 - summary.d2) * max(1 - sum(each.share for each in accepted), 1e-9)
     if not (outliers and outliers.stand_apart):

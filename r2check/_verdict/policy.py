@@ -113,6 +113,9 @@ PROMISING, SETTLED = 0.05, 1e-9
 # Residuals with a kurtosis under this are nearly ± one size. A function that matches their signs
 # fits almost exactly, and yet is no more surprising than that run of coin tosses.
 TWO_VALUED = 1.3
+# Rows that tie with their quantile count against any finding. From this share of the rows, a test
+# function is made 0 on most of them, rather than on average.
+MANY_TIES = 0.15
 
 # --- Dependent rows ------------------------------------------------------------------------------
 
@@ -170,8 +173,9 @@ LEAST_GAIN = 2e-5
 # The search repeats on what is left while a round removes this share, or while less than this is
 # sure to be missed; up to so many times.
 WORTH_REPEATING, FAINT, MOST_ROUNDS = 0.5, 0.015, 3
-# A fault's dependence on the scale of the noise is refitted, with this much shrinkage.
-RESHAPE_RIDGE = 0.002
+# A fault's dependence on the scale of the noise is refitted, with this much shrinkage. Loud rows
+# change that fit by what they show beyond this many standard errors.
+RESHAPE_RIDGE, RESHAPE_DOUBT = 0.002, 1.4
 # A share fails if it could be above its limit, and is surely above this part of it. Between the
 # two lies a zone where either verdict is fair, which keeps a tiny misfit from failing by luck.
 SURELY = 0.2
@@ -180,12 +184,19 @@ SURELY = 0.2
 AGAINST_SIGNAL, SURELY_AGAINST_SIGNAL = 2.0, 0.5
 # Without min_r2, predictions must correlate with y at this one-sided level.
 SKILL_ALPHA = 0.05
-# A miscalibration of this share is inconclusive if independent rows would confirm it, it stands
-# this many standard errors out even so, and there are fewer independent pieces of evidence than
-# this.
-INCONCLUSIVE_SHARE, INCONCLUSIVE_T, LITTLE_EVIDENCE = 0.3, 3.5, 12.0
-# So is a fault within groups; and a single slope or bend that holds this share.
-PLAIN_BEND = 0.6
+# Among dependent rows, a fault that is not confirmed is inconclusive from these shares of the loss.
+# It may have so many parts, and stands out from so many standard errors. A likely one is a
+# miscalibration, a wave or a fault within groups; a simple one has one dimension, and more
+# degrees of freedom than the offset of one group.
+DOUBTFUL_SHARES = {
+    "likely, and stands out": 0.3,
+    "a bend that stands out": 0.6,
+    "miscalibration": 0.75,
+    "simple": 0.85,
+}
+DOUBTFUL_PARTS, DOUBTFUL_T, ONE_GROUP = 3, 3.5, 0.5
+# Fewer independent pieces of evidence than this are little.
+LITTLE_EVIDENCE = 12.0
 # A fault is "detectable" if it is caught this often. The rest say at what part of alpha a typical
 # fault is tested, and what the guards cost it in rows and in its statistic.
 POWER, TYPICAL_LEVEL, ROWS_LOST, SHAPE_LOSS = 0.8, 0.05, 8, 1.15

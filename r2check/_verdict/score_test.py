@@ -80,6 +80,9 @@ def _tested(
     functions = [candidate.function for candidate in candidates]
     is_centred = np.array([f.is_centred for f in functions])
     u = np.array([f.values for f in functions], float)
+    if residuals.tie_range and (is_tied := np.less(*residuals.tie_range)).mean() > policy.MANY_TIES:
+        u -= (np.median(u[:, is_tied], axis=1) * is_centred)[:, None]
+        is_centred[:] = False
     u *= residuals.design
     whole, u = np.vecdot(u, u), nuisance.removed_from(u, is_centred)
     new, sign = np.vecdot(u, u), np.where(u @ residuals.values < 0, -1, 1)
@@ -205,6 +208,8 @@ class _Test:
             chdtrc(self.dof, self.discount * deviance / dispersion)
             for dispersion in (1, policy.COUNT_DISPERSION)
         )
+        # Too few rare events are more surprising than their variance says.
+        variance = np.minimum(variance, (b * b + TINY) / (deviance + TINY))
         return (1 - events.doubt) * as_events + events.doubt * as_counts, variance
 
     def _t2(self, b: Array, variance: Array) -> Array:

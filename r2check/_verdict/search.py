@@ -6,11 +6,12 @@ from r2check._binning.data import BinnedData
 from r2check._losses import Loss
 from r2check._verdict import policy
 from r2check._verdict.covariance import Dependence
+from r2check._verdict.measure import Structure, explained, measured
 from r2check._verdict.noise import Fitted, Residuals, standardised
 from r2check._verdict.nuisance import Nuisance, effects_of
 from r2check._verdict.score_test import Evidence, combined, score_tests
 from r2check._verdict.screen import screen
-from r2check._verdict.select import Part, Structure, explained, forward_selection, measured
+from r2check._verdict.select import Part, forward_selection
 
 
 @dataclass(frozen=True)

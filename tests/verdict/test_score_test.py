@@ -86,7 +86,7 @@ def test_equal_events_get_the_g_test(ones):
     want = stats.power_divergence([ones, N - ones], [6, 54], lambda_="log-likelihood")
     (found,) = evidence(unscaled(y - 0.1, events), np.ones(N), form=Form.BIAS)
     assert want.pvalue <= found.p * 1.0001 and np.log(found.p) == approx(np.log(want.pvalue), 0.02)
-    assert found.variance == approx(0.09)
+    assert found.variance == approx(min(0.09, (ones - 6) ** 2 / N / want.statistic), 0.02)
     (doubted,) = evidence(unscaled(y - 0.1, replace(events, doubt=0.3)), np.ones(N), form=Form.BIAS)
     as_counts = stats.chi2.sf(stats.chi2.isf(found.p, 1) / policy.COUNT_DISPERSION, 1)
     assert doubted.p == approx(0.7 * found.p + 0.3 * as_counts)

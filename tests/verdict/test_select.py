@@ -6,8 +6,9 @@ from pytest import approx
 from scipy import stats
 
 from r2check._losses import SQUARED_ERROR
+from r2check._verdict.measure import explained, measured
 from r2check._verdict.search import search
-from r2check._verdict.select import explained, forward_selection, measured
+from r2check._verdict.select import forward_selection
 from tests.verdict.stages import binned, evidence, nothing_fitted, unscaled
 
 RNG = np.random.default_rng(0)

@@ -110,16 +110,16 @@ def remedies(look: Look, found: list[Place], limits: Limits) -> Iterator[str]:
 
 def looser_limits(looks: Sequence[Look], limits: Limits) -> str:
     """Either of them is enough for every rule, in every look."""
-    shares = [(max(look.share, look.wild.share if look.wild else 0), look.d2) for look in looks]
-    if doubt := decide.unsettled(looks[0], limits):
-        shares.append((doubt[1], looks[0].d2))
-    worth = min(max(share * (1 - d2) for share, d2 in shares), 1e300)
+    faults = [
+        (f, look) for look in looks for f in (look.search.structure, look.wild, look.doubt) if f
+    ]
+    worth = min(max(fault.share * (1 - look.d2) for fault, look in faults), 1e300)
     step = 10.0 ** (math.floor(math.log10(worth)) - 1)
 
     def passes(percent: int) -> bool:
         looser = replace(limits, max_missed_share=percent / 100)
-        return not (
-            any(decide.fails(look, looser) for look in looks) or decide.unsettled(looks[0], looser)
+        return not any(
+            decide.fails(look, looser) or decide.is_inconclusive(look, looser) for look in looks
         )
 
     enough = bisect_left(range(100), True, key=passes) / 100

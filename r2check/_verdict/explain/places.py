@@ -16,9 +16,10 @@ from r2check._records import Finding
 from r2check._text import plain
 from r2check._verdict import policy
 from r2check._verdict.explain import words
+from r2check._verdict.measure import Structure
 from r2check._verdict.noise import expected_residuals
 from r2check._verdict.probes._base import Form, TestFunction
-from r2check._verdict.select import Part, Structure
+from r2check._verdict.select import Part
 
 _MOST_FINDINGS, _MOST_SIDES = 3, 4
 # From this ratio, an error reads better as "times too high".

@@ -122,7 +122,7 @@ def _searched(judged: Judgement, rows: Source[Table], limits: Limits, r2: Interv
     if account.findings:
         summary = _what_was_missed(look, share, reachable, limits, look is not first)
     else:
-        account += _inconclusive(first, limits) + Account(
+        account += _inconclusive(judged.looks, limits) + Account(
             notes=tuple(notes.about_noise(first.search, limits.loss))
         )
         summary = "" if account.findings else _what_could_hide(first, detectable, limits)
@@ -213,16 +213,18 @@ def _wild(judged: Judgement, look: Look, limits: Limits) -> Account:
     return Account((with_suspects(finding, (0,), look.search, limits.loss),), advice=(remedy,))
 
 
-def _inconclusive(look: Look, limits: Limits) -> Account:
-    if not (doubt := decide.unsettled(look, limits)):
+def _inconclusive(looks: tuple[Look, ...], limits: Limits) -> Account:
+    look = next((each for each in looks if decide.is_inconclusive(each, limits)), None)
+    if not (look and look.doubt):
         return Account()
-    (evidence, share), data = doubt, look.search.data
+    evidence, share, data = look.doubt.evidence, look.doubt.share, look.search.data
     function, table = evidence.candidate.function, data.table
-    what = places.named(data, function)
+    what, pieces = places.named(data, function), math.ceil(evidence.df) + 1
+    lack = f"only about {pieces}" if evidence.df < policy.LITTLE_EVIDENCE else "too few"
     message = (
-        f"{what[0].upper()}{what[1:]} is {places.percent(share)} of {words.error_of(limits.loss)},"
-        f" but these rows hold only about {math.ceil(evidence.df) + 1} independent pieces of"
-        " evidence, so it could be noise that they share."
+        f"{places.percent(share)} of {words.error_of(limits.loss)} looks like a fault, above all"
+        f" {what}. But these rows hold {lack} independent pieces of evidence, so it could be noise"
+        " that they share."
     )
     size = float(np.average(table.pair.y - table.pair.pred, weights=table.weights()))
     names = tuple(map(data.column_name, function.features))
