@@ -76,6 +76,19 @@ def _bound_on_counts(rng, n):
     return diagnose(rng.poisson(level), bound, X=X, loss=Quantile(0.9), min_r2=-np.inf).passed
 
 
+def _bound_on_zeros(q, factor=1.0):
+    """Sales of a shop that is often closed, where the bound and the outcome are both 0."""
+
+    def passes(rng, n):
+        X, level = _world(rng, n)
+        chance = (0.6 + 0.6 * X[:, 0]).clip(0, 0.95) ** 2
+        y = level * rng.exponential(size=n) * _events(rng, chance)
+        bound = factor * level * np.log(np.maximum(chance / (1 - q), 1))
+        return not np.ptp(y) or diagnose(y, bound, X=X, loss=Quantile(q), min_r2=-np.inf).passed
+
+    return passes
+
+
 def _interval(follows_fan):
     def passes(rng, n):
         X, _ = _world(rng, n)
@@ -98,11 +111,14 @@ RIGHT |= {
     "99th percentile": _bound(0.99, 0.99),
     "median of skewed noise": _bound(0.5, 0.5, stats.expon),
     "90th percentile of counts": _bound_on_counts,
+    "median of sales with many zeros": _bound_on_zeros(0.5),
+    "80th percentile of the same": _bound_on_zeros(0.8),
     "80% interval": _interval(follows_fan=True),
 }
 WRONG |= {
     "80th percentile as the 90th": _bound(0.9, 0.8),
     "constant bound under a fivefold fan": _bound(0.9, 0.9, follows_fan=False),
+    "median of sales with zeros, 70% low": _bound_on_zeros(0.5, 0.3),
     "constant interval under that fan": _interval(follows_fan=False),
 }
 

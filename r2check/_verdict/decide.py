@@ -61,7 +61,7 @@ def harmonic_sum(p_values: list[float]) -> float:
 def is_material(look: Look, limits: Limits) -> bool:
     """Whether significant structure is large against the error, the signal or the total."""
     found, limit = look.search.structure, limits.max_missed_share
-    if found is None or limit is None or found.share * (1 - look.d2) <= limits.negligible_r2:
+    if found is None or limit is None or not _is_worth(found.share, look, limits):
         return False
     if found.high > limit and found.low > policy.SURELY * limit:
         return True
@@ -96,19 +96,21 @@ def _total_is_off_by(search: Search, loss: Loss) -> float:
 
 
 def has_wild_predictions(look: Look, limits: Limits) -> bool:
-    wild = look.wild
-    return (
-        wild is not None and look.wild_p_value < limits.alpha and _exceeds(wild.share, look, limits)
-    )
+    wild, limit = look.wild, limits.max_missed_share
+    if wild is None or limit is None or look.wild_p_value >= limits.alpha:
+        return False
+    return max(wild.share, wild.squared_share) > limit and _is_worth(wild.share, look, limits)
 
 
 def is_inconclusive(look: Look, limits: Limits) -> bool:
-    return look.doubt is not None and _exceeds(look.doubt.share, look, limits)
+    doubt, limit = look.doubt, limits.max_missed_share
+    if doubt is None or limit is None:
+        return False
+    return doubt.share > limit and _is_worth(doubt.share, look, limits)
 
 
-def _exceeds(share: float, look: Look, limits: Limits) -> bool:
-    limit = limits.max_missed_share
-    return limit is not None and share > limit and share * (1 - look.d2) > limits.negligible_r2
+def _is_worth(share: float, look: Look, limits: Limits) -> bool:
+    return share * (1 - look.d2) > limits.negligible_r2
 
 
 def fails(look: Look, limits: Limits) -> bool:

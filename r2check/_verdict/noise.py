@@ -188,15 +188,29 @@ def _relative_scale(data: BinnedData, residuals: Array, design: Array, mass: Arr
         chance = expit((explained - complexity) / 2 - policy.SCALE_DOUBT)
         return np.asarray(np.exp(policy.SCALE_POWER * chance * fit))
 
-    first = fitted_to(residuals)
-    lines, values = basis[: 1 + len(curves)] * design, residuals / first
+    lines = basis[: 1 + len(curves)] * design
+    first = fitted_to(_about_a_gross_curve(residuals, lines, mass))
     # A curve may grow with the noise, or be in the units of y.
-    lines = np.vstack([lines, lines / first])
+    lines, values = np.vstack([lines, lines / first]), residuals / first
     precision = lines * mass @ lines.T + np.eye(len(lines))
     curve = np.linalg.solve(precision, lines @ (mass * values)) @ lines
     if curve @ curve < policy.PLAIN_CURVE * np.mean(values**2):
         return first
     return fitted_to(first * (values - _left_out(lines, lines * mass, precision, values)))
+
+
+def _about_a_gross_curve(residuals: Array, lines: Array, mass: Array) -> Array:
+    """Or as they are, if there is none. It would make its own rows look so loud that it no longer
+    stood out. The first line is a bias, which a long tail that has not shown up can cause."""
+    weighted = lines * mass
+    rest = residuals - _left_out(
+        lines, weighted, weighted @ lines.T + np.eye(len(lines)), residuals
+    )
+    sizes = abs(
+        np.array([rest, residuals, residuals - lines[0] * np.mean(weighted[0] * residuals)])
+    )
+    curved, *straight = np.log(sizes + policy.QUIET * sizes[0].mean() + 1e-300).sum(axis=1)
+    return np.asarray(rest if min(straight) - curved > policy.GROSS_CURVE else residuals)
 
 
 def _left_out(basis: Array, weighted: Array, precision: Array, target: Array) -> Array:

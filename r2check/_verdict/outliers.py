@@ -24,10 +24,12 @@ class Outliers:
 
 @dataclass(frozen=True)
 class WildPredictions:
-    """Cutting them off at the range of y would save `share` of the loss."""
+    """Cutting them off at the range of y would save `share` of the loss, and `squared_share` of the
+    squared error. Some losses hardly mind a prediction that is far too high."""
 
     rows: Array
     share: float
+    squared_share: float
     p: float
 
 
@@ -107,11 +109,14 @@ def wild_predictions(table: Table, loss: Loss) -> WildPredictions | None:
     rows = np.flatnonzero(is_wild)
     rows = rows[np.argsort(-losses[rows], kind="stable")]
     saved = losses[rows].sum() - weight[rows] @ loss.values(y[rows], tame[rows])
+    squared = weight[rows] @ (errors[rows] ** 2 - (y - tame)[rows] ** 2) / (weight @ errors**2)
     sides = [
         _surprise(sign * y, sign * pred, rows[(sign * (pred - tame))[rows] > 0], ~is_beyond)
         for sign in (1, -1)
     ]
-    return WildPredictions(rows, float(saved / losses.sum()), min(2 * min(sides), 1.0))
+    return WildPredictions(
+        rows, float(saved / losses.sum()), float(squared), min(2 * min(sides), 1.0)
+    )
 
 
 def _surprise(y: Array, pred: Array, wild: Array, is_ordinary: Array) -> float:

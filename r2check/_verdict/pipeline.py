@@ -82,7 +82,7 @@ def judge(rows: Source[Table], limits: Limits) -> Judgement:
     looks = [look(data, fitted, d2, policy.LOOKS["all rows"])]
     rest, kept = without_outliers(data.table, outliers, loss, looks[0].search.residuals.scale)
     if (
-        _are_unexplained(looks[0], kept)
+        _are_unexplained(looks[0], outliers, kept)
         and (d2_of_rest := _d2_if_searchable(rest, loss)) is not None
     ):
         level = policy.LOOKS["without outliers"]
@@ -90,10 +90,11 @@ def judge(rows: Source[Table], limits: Limits) -> Judgement:
     return replace(found, looks=tuple(looks))
 
 
-def _are_unexplained(look: Look, kept: Array) -> bool:
-    """Whether the other rows are outliers still, beside the structure and the noise's scale."""
+def _are_unexplained(look: Look, outliers: Outliers, kept: Array) -> bool:
+    """Whether the rows set aside are outliers still, beside the structure and the noise's scale."""
     sizes = abs(look.search.residuals.values)
-    stand_out = np.delete(sizes, kept).max(initial=0) > policy.GAP * sizes[kept].max()
+    ordinary = np.delete(sizes, outliers.rows).max()
+    stand_out = np.delete(sizes, kept).max(initial=0) > policy.GAP * ordinary
     return bool(stand_out and look.share <= policy.DOMINATING)
 
 

@@ -51,7 +51,7 @@ def test_how_far_a_total_is_off(factor):
 
 
 def test_wild_predictions_have_their_own_share_of_alpha():
-    wild = outliers.WildPredictions(np.arange(2), 0.5, 1e-6)
+    wild = outliers.WildPredictions(np.arange(2), 0.5, 0.5, 1e-6)
     look = replace(LOOK, wild=wild, level=0.5, d2=0.9, search=replace(LOOK.search, p_value=1e-4))
     assert (look.wild_p_value, look.p_value) == approx((1e-4, 5e-5))
     assert decide.has_wild_predictions(look, replace(LIMITS, negligible_r2=0.049))

@@ -1,6 +1,7 @@
 """Faults that no guard may excuse, and the options that decide a verdict."""
 
 import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,10 @@ import pytest
 import statsmodels.api as sm
 from pytest import approx
 from scipy.special import expit
+from scipy.stats import norm
 
 from benchmarks.verdict import reports
-from r2check import diagnose
+from r2check import Quantile, diagnose
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.uniform(-1, 1, (2000, 3)), columns=list("abc"))
@@ -174,3 +176,61 @@ def test_an_accepted_fault_may_be_all_of_the_error():
         1.0 * (shop + 8 * (shop == 3)), shop, X={"shop": shop}, accept=["shop"], min_r2=0
     )
     assert report and "Apart from the accepted structure, the fit is exact." in report.notes
+
+
+@pytest.mark.parametrize("loss", ["gamma", "absolute_error"])
+def test_a_wild_prediction_fails_under_a_loss_that_hardly_minds_it(loss):
+    noise = np.random.default_rng(1).lognormal(0, 0.6, 2000)
+    pred = MEAN * (1 if loss == "absolute_error" else np.exp(0.18))
+    assert diagnose(MEAN * noise, pred, X=X, loss=loss)
+    report = diagnose(MEAN * noise, np.append(4500, pred[1:]), X=X, loss=loss, min_r2=-np.inf)
+    assert kinds(report) == ["wild_predictions"] and report.findings[0].share < 0.05
+
+
+def test_a_gross_fault_on_few_rows_is_not_taken_for_loud_noise():
+    for rows in np.arange(600).reshape(10, 60):
+        mean = 55 + X.a.to_numpy()[rows] * 4
+        halved = np.where(X.b[rows] > 0.2, mean / 2, mean)
+        assert "structure" in kinds(diagnose(mean + 2 * NOISE[rows], halved, min_r2=-np.inf))
+
+
+@pytest.mark.parametrize("loss", ["absolute_error", Quantile(0.9)])
+def test_rows_that_tie_with_their_quantile_hide_no_fault_elsewhere(loss):
+    is_open, q = X.a > 0.4, getattr(loss, "q", 0.5)
+    y, right = is_open * Y, is_open * (MEAN + 3 * norm.ppf(q))
+    assert diagnose(y, right, X=X, loss=loss)
+    assert diagnose(y, 0.8 * right, X=X, loss=loss).missed_share > 0.6
+
+
+def test_a_median_that_is_wrong_in_one_segment_is_charged_for_all_of_it():
+    pred = np.where(X.c > 0.2, MEAN / 2, MEAN)
+    want = 1 - abs(NOISE).sum() / abs(Y - pred).sum()
+    assert 0.9 * want < diagnose(Y, pred, X=X, loss="absolute_error").missed_share <= want
+
+
+@pytest.mark.parametrize("factor", [0.5, 0.8, 2])
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_a_scaled_forecast_of_a_smooth_trend_does_not_pass_for_serial_noise(factor, noise):
+    day = np.arange(200.0)
+    trend = 10 + day
+    report = diagnose(trend + noise * NOISE[:200], factor * trend, time=day, min_r2=-np.inf)
+    assert kinds(report)[0] in {"structure", "inconclusive"}
+
+
+@pytest.mark.parametrize("option", ["max_missed_share", "negligible_r2"])
+def test_the_limits_that_a_message_offers_are_enough(option):
+    shops = np.arange(2000) % 3
+    calls = (
+        partial(diagnose, Y, 0.7 * MEAN, X=X, groups=shops),
+        partial(diagnose, Y + 9 * shops + 40, MEAN, groups=shops),
+        partial(diagnose, np.append(9000, Y[1:]), np.append(MEAN[:-1] + 2, 2000), X=X),
+    )
+    for call in calls:
+        offered = re.search(rf"{option}=([\d.e+-]*\d)", text(call(min_r2=-np.inf)))[1]
+        assert call(min_r2=-np.inf, **{option: float(offered)})
+
+
+@pytest.mark.parametrize("typo", [2100, 9000, 1e6])
+def test_a_typo_hides_no_wild_prediction_below_it(typo):
+    report = diagnose(np.append(typo, Y[1:]), np.append(MEAN[:-1], 2000), X=X, min_r2=-np.inf)
+    assert kinds(report) == ["wild_predictions"] and report.findings[0].where == "row 1999"

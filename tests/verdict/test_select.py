@@ -6,6 +6,7 @@ from pytest import approx
 from scipy import stats
 
 from r2check._losses import SQUARED_ERROR
+from r2check._verdict import policy
 from r2check._verdict.measure import explained, measured
 from r2check._verdict.search import search
 from r2check._verdict.select import forward_selection
@@ -45,9 +46,14 @@ def test_the_share_is_the_adjusted_r2_of_the_residuals():
     assert (found.low, found.high, found.cautious) == approx(want, abs=0.008)
 
 
-def test_the_search_repeats_behind_a_fault_that_hides_the_others():
-    X = RNG.uniform(-1, 1, (N, 3))
-    pred = X @ [90.0, 60, 30]
-    y = pred + 60 * X[:, 0] ** 2 + 2 * (X[:, 1] * X[:, 2] > 0.2) + NOISE / 5
-    found = search(binned(y, pred, X), SQUARED_ERROR, nothing_fitted(N), 0.001).structure
-    assert np.std(y - found.corrected) < 0.7  # the weaker fault alone has 0.86
+def test_the_search_repeats_behind_a_fault_that_hides_the_others(monkeypatch):
+    def noise_left(X):
+        pred = X @ [90.0, 60, 30]
+        y = pred + 60 * X[:, 0] ** 2 + 2 * (X[:, 1] * X[:, 2] > 0.2) + NOISE / 5
+        found = search(binned(y, pred, X), SQUARED_ERROR, nothing_fitted(N), 0.001).structure
+        return np.std(y - found.corrected)
+
+    draws = RNG.uniform(-1, 1, (8, N, 3))
+    assert np.mean(list(map(noise_left, draws))) < 0.7  # the weaker fault alone has 0.86
+    monkeypatch.setattr(policy, "MOST_ROUNDS", 1)
+    assert min(map(noise_left, draws)) > 0.8

@@ -192,8 +192,11 @@ def _wild(judged: Judgement, look: Look, limits: Limits) -> Account:
     table, rows, unit = look.search.data.table, look.wild.rows, judged.unit
     y, pred = table.pair.y * unit, table.pair.pred * unit
     place = words.positions(table.positions[rows].tolist())
+    held = f"{places.percent(look.wild.share)} of {words.error_of(limits.loss)}"
+    if limits.loss != SQUARED_ERROR:
+        held += f", {places.percent(look.wild.squared_share)} of the squared error"
     message = (
-        f"Wild predictions ({places.percent(look.wild.share)} of {words.error_of(limits.loss)}):"
+        f"Wild predictions ({held}):"
         f" {len(rows):,} lie{'s' * (len(rows) == 1)} far outside the range of y_true,"
         f" {plain(y.min())} to {plain(y.max())} ({place}). The worst is {plain(pred[rows[0]])},"
         f" where y_true is {plain(y[rows[0]])}."
@@ -248,7 +251,7 @@ def _what_was_missed(
         f" {plain(reachable, 3 + (reachable > 0.999) + (reachable > 0.9999))} is within reach."
     )
     limit = limits.max_missed_share or 0.0
-    if not structure or share > limit:
+    if share > limit or not (structure and decide.is_material(look, limits)):
         return text
     if structure.high > limit:
         return f"{text} It could be {structure.high:.0%}, and the limit is {100 * limit:g}%."
