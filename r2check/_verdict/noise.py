@@ -108,8 +108,9 @@ def standardised(data: BinnedData, loss: Loss, fitted: Fitted, trimmed: bool = F
     if not has_events:
         # In a sample, a test's noise is that of the terms as they are weighted up.
         sampled = 1.0 if table.inclusion is None else table.inclusion
-        terms, kept = raw * design / scale / sampled, mass * sampled
-        scale = scale * _relative_scale(data, terms, design, kept / kept.mean())
+        per_error, kept = design / scale / sampled, mass * sampled
+        biases = np.array([design, per_error * pred * (y.min() >= 0)])
+        scale = scale * _relative_scale(data, raw * per_error, design, kept / kept.mean(), biases)
     factor = design * mass / scale
     unit = np.sqrt(np.mean(np.square(raw * factor)))
     factor, scale = factor / (unit or 1.0), scale * (unit or 1.0)
@@ -159,7 +160,9 @@ def _split_weights(data: BinnedData, residuals: Array) -> tuple[Array, Array]:
     return np.sqrt(precision / precision.mean()), mass / mass.mean()
 
 
-def _relative_scale(data: BinnedData, residuals: Array, design: Array, mass: Array) -> Array:
+def _relative_scale(
+    data: BinnedData, residuals: Array, design: Array, mass: Array, biases: Array
+) -> Array:
     """If the residuals plainly follow the prediction, it is of what they leave about that curve.
 
     Else a gross fault would pass for loud noise.
@@ -189,7 +192,7 @@ def _relative_scale(data: BinnedData, residuals: Array, design: Array, mass: Arr
         return np.asarray(np.exp(policy.SCALE_POWER * chance * fit))
 
     lines = basis[: 1 + len(curves)] * design
-    first = fitted_to(_about_a_gross_curve(residuals, lines, mass))
+    first = fitted_to(_about_a_gross_curve(residuals, lines, mass, biases))
     # A curve may grow with the noise, or be in the units of y.
     lines, values = np.vstack([lines, lines / first]), residuals / first
     precision = lines * mass @ lines.T + np.eye(len(lines))
@@ -199,18 +202,19 @@ def _relative_scale(data: BinnedData, residuals: Array, design: Array, mass: Arr
     return fitted_to(first * (values - _left_out(lines, lines * mass, precision, values)))
 
 
-def _about_a_gross_curve(residuals: Array, lines: Array, mass: Array) -> Array:
+def _about_a_gross_curve(residuals: Array, lines: Array, mass: Array, biases: Array) -> Array:
     """Or as they are, if there is none. It would make its own rows look so loud that it no longer
-    stood out. The first line is a bias, which a long tail that has not shown up can cause."""
+    stood out. It must fit better than the `biases` that an unseen long tail can cause."""
     weighted = lines * mass
     rest = residuals - _left_out(
         lines, weighted, weighted @ lines.T + np.eye(len(lines)), residuals
     )
-    sizes = abs(
-        np.array([rest, residuals, residuals - lines[0] * np.mean(weighted[0] * residuals)])
-    )
-    curved, *straight = np.log(sizes + policy.QUIET * sizes[0].mean() + 1e-300).sum(axis=1)
-    return np.asarray(rest if min(straight) - curved > policy.GROSS_CURVE else residuals)
+    if rest @ rest >= (1 - policy.GROSS_SHARE) * (residuals @ residuals):
+        return residuals
+    slopes = biases @ residuals / (np.vecdot(biases, biases) + 1e-300)
+    sizes = abs(np.vstack([rest, residuals - slopes[:, None] * biases]))
+    curved, *biased = np.log(sizes + policy.QUIET * sizes[0].mean() + 1e-300).sum(axis=1)
+    return np.asarray(rest if min(biased) - curved > policy.GROSS_CURVE else residuals)
 
 
 def _left_out(basis: Array, weighted: Array, precision: Array, target: Array) -> Array:

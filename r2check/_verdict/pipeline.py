@@ -12,7 +12,6 @@ import numpy as np
 from r2check._binning.copies import without_copies
 from r2check._binning.data import BinnedData, bin_table
 from r2check._binning.sample import gathered
-from r2check._inputs.arrays import Array
 from r2check._inputs.pairs import Pair
 from r2check._inputs.sources import InMemory, Source
 from r2check._inputs.tables import Table
@@ -81,21 +80,14 @@ def judge(rows: Source[Table], limits: Limits) -> Judgement:
         return replace(found, looks=(look(data, fitted, d2, 1.0),))
     looks = [look(data, fitted, d2, policy.LOOKS["all rows"])]
     rest, kept = without_outliers(data.table, outliers, loss, looks[0].search.residuals.scale)
+    # If the structure is that large, the outliers are part of it.
     if (
-        _are_unexplained(looks[0], outliers, kept)
+        looks[0].share <= policy.DOMINATING
         and (d2_of_rest := _d2_if_searchable(rest, loss)) is not None
     ):
         level = policy.LOOKS["without outliers"]
         looks.append(look(bin_table(rest), fitted.take(kept), d2_of_rest, level))
     return replace(found, looks=tuple(looks))
-
-
-def _are_unexplained(look: Look, outliers: Outliers, kept: Array) -> bool:
-    """Whether the rows set aside are outliers still, beside the structure and the noise's scale."""
-    sizes = abs(look.search.residuals.values)
-    ordinary = np.delete(sizes, outliers.rows).max()
-    stand_out = np.delete(sizes, kept).max(initial=0) > policy.GAP * ordinary
-    return bool(stand_out and look.share <= policy.DOMINATING)
 
 
 def _d2_if_searchable(table: Table, loss: Loss) -> float | None:

@@ -57,8 +57,9 @@ SCALE_DOUBT = 2.8
 # A curve in the prediction is plain from this score statistic, which noise seldom reaches. A lower
 # one would fit the scale around chance curves, and so confirm them.
 PLAIN_CURVE = 22.0
-# It is gross if it raises the log likelihood by this much, with each row's scale left free.
-GROSS_CURVE = 10.0
+# It is gross if it predicts this share of the squared error of rows that it did not see, and raises
+# the log likelihood by this much, with each row's scale left free.
+GROSS_SHARE, GROSS_CURVE = 0.4, 10.0
 # Before the data are seen, a feature changes the log of the scale by about this much; and so do
 # the prediction's rank, its distance from the middle, and the log of its value.
 FEATURE_EFFECT, PREDICTION_EFFECTS = 0.06, (0.4, 0.1, 0.4)
