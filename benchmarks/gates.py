@@ -23,10 +23,10 @@ def forecasts(rng):
     return compare(y, y + new, y + old, time=np.arange(200)).passed
 
 
-def clustered(rng):
-    groups = np.arange(1000) % 40
+def clustered(rng, count=40):
+    groups = np.arange(1000) % count
     y = 5 * rng.normal(size=1000)
-    new, old = y + rng.normal(size=(2, 40))[:, groups] + rng.normal(size=(2, 1000))
+    new, old = y + rng.normal(size=(2, count))[:, groups] + rng.normal(size=(2, 1000))
     return compare(y, new, old, groups=groups).passed
 
 
@@ -56,6 +56,7 @@ def _refreshed(rng, damage):
 CASES = {
     "equal 12-step forecasts, 200 rows": forecasts,
     "equal models, 40 groups": clustered,
+    "equal models, 5 groups": lambda rng: clustered(rng, 5),
     "another seed, 25 segments": lambda rng: _retrained(rng, 1.0),
     "one segment of 25 is 30% worse": lambda rng: _retrained(rng, 1.3),
     "one prediction 30 times too large": one_blow_up,

@@ -39,8 +39,9 @@ __tracebackhide__ = hide_on_failure
 _WIDTH, _MIDDLE, _MOST_FINDINGS = "the width", "the interval's middle", 3
 # Intervals are wasteful if they miss under this part of their share, by this many standard errors.
 _WASTEFUL, _CLEAR = 0.6, 3.0
-# Missing this many times the stated share is a large fault.
-_GROSS = 2.0
+# A shortfall that is not confirmed is inconclusive from these ratios of the odds of a miss: on
+# little independent evidence, and on any.
+_LARGE, _GROSS = 2.25, 5.0
 
 
 @dataclass(frozen=True)
@@ -218,8 +219,8 @@ def _findings(
             for each in found
             if not each.features
             and each.p_if_independent < alpha
-            and each.df < policy.LITTLE_EVIDENCE
-            and 1 - each.coverage > _GROSS * (1 - level)
+            and (1 - each.coverage) * level
+            > (_LARGE if each.df < policy.LITTLE_EVIDENCE else _GROSS) * each.coverage * (1 - level)
         ]
         kind = "inconclusive"
         doubt = (

@@ -35,14 +35,18 @@ _SEGMENT_SHARE, _MOST_LEVELS = 0.7, 50
 # On a noisy target, even a constant is within the margin of the best model. So the candidate may
 # also lose no more than this many times the margin, as a share of an R² that is clearly above 0.
 _SKILL_PER_MARGIN, _CLEAR_SKILL = 25, 30
+# Few groups or a short series excuse no more than this ratio of losses: twice the RMSE.
+_GROSS = 4.0
 _LAST_DIGITS, _BISECTIONS, _WIDEST_LOG = 1e-12, 14, 300.0
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """The same rows' losses as each kind of unit. A test must hold for every kind."""
+    """The same rows' losses as each kind of unit. A test must hold for every kind, unless the
+    loss is `gross` times what is allowed. Then the rows alone decide."""
 
     units: tuple[Losses, ...]
+    gross: float = math.inf
 
     @property
     def ratio(self) -> float:
@@ -50,12 +54,11 @@ class Evidence:
         return max(new, 0) / old if old else math.inf if new > 0 else 1.0
 
     def exceeds(self, ratio: float, alpha: float) -> bool:
-        if self.ratio <= ratio * (1 + _LAST_DIGITS) and self.units[0].count < policy.LEAST_ROWS:
-            return False
         ratio *= 1 + _LAST_DIGITS
-        return self.units[0].count < policy.LEAST_ROWS or all(
-            each.exceed(ratio, alpha) for each in self.units
-        )
+        if self.units[0].count < policy.LEAST_ROWS:
+            return self.ratio > ratio
+        units = self.units[:1] if self.ratio > self.gross * ratio else self.units
+        return all(each.exceed(ratio, alpha) for each in units)
 
     def shows_gain(self, alpha: float) -> bool:
         return all(each.swapped().exceed_steadily(1 + _LAST_DIGITS, alpha) for each in self.units)
@@ -140,7 +143,9 @@ def contest(
         table, columns = table_of(rows, scoring, is_whole=True)
         own = scoring.of_table(table)
         losses, clusters = set_aside(*own, shared_misses(Losses.of(*own))), list(clusterings(table))
-        evidence = Evidence((*evidence.units, *(by_cluster(codes, *losses) for codes in clusters)))
+        evidence = Evidence(
+            (*evidence.units, *(by_cluster(codes, *losses) for codes in clusters)), _GROSS
+        )
         if columns:
             segments = tuple(
                 _worse_segments(

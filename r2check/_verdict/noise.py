@@ -16,6 +16,8 @@ from r2check._losses import LogLoss, Loss, Quantile
 from r2check._verdict import policy
 
 _MOST_FEATURES, _MOST_FITTED = 16, 32
+# Of a standard score.
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,8 @@ def standardised(data: BinnedData, loss: Loss, fitted: Fitted, trimmed: bool = F
         scale = scale * _relative_scale(data, raw * per_error, design, kept / kept.mean(), biases)
     factor = design * mass / scale
     unit = np.sqrt(np.mean(np.square(raw * factor)))
+    if not np.isfinite(unit):  # or nothing would be significant, and the fit would pass
+        raise FloatingPointError("The residuals overflow once they are standardised.")
     factor, scale = factor / (unit or 1.0), scale * (unit or 1.0)
     low, high = loss.residuals(y, pred)
     return Residuals(
@@ -231,8 +235,8 @@ def _curves(data: BinnedData) -> Array:
     z = number.z_of
     last = len(number.values) - 1
     middle = z[number.rank_of[:last].searchsorted(0.5)]
-    reach = min(middle - z[0], z[last] - middle) or 1.0
-    power = np.log1p(abs(z - middle) / reach).take(number.codes)
+    reach = min(middle - z[0], z[last] - middle)
+    power = np.log1p(abs(z - middle) / (reach if reach > _ROUNDING else 1.0)).take(number.codes)
     return np.array([rank, rank.clip(-2, 2) ** 2 / 1.4, power - power.mean()])
 
 

@@ -50,3 +50,11 @@ def test_coverage_is_judged_along_the_features():
         assert_coverage(y, -reach, reach, level=0.8, X={"x": X})
     wide = assert_coverage(y, -3 * reach, 3 * reach, level=0.8, X={"x": X})
     assert wide.coverage == approx(np.mean(abs(y) <= 3 * reach)) and wide.notes
+
+
+@pytest.mark.parametrize(("level", "covered", "groups"), [(0.5, 1, 5), (0.9, 11, 20)])
+def test_groups_excuse_no_gross_shortfall_in_coverage(level, covered, groups):
+    group = np.arange(3000) % groups
+    with pytest.raises(CheckFailed) as failure:
+        assert_coverage(1.0 * (group >= covered), 0 * X, 0 * X, level=level, groups=group)
+    assert failure.value.report.findings[0].kind == "inconclusive"

@@ -45,3 +45,10 @@ def test_each_output_is_judged():
     y, old = np.column_stack([Y, Y]), np.column_stack([OLD, OLD])
     found = compare(y, old + np.array([0, 1]), old)
     assert [each.passed for each in found.outputs] == [True, False] and not found
+
+
+def test_few_groups_excuse_no_doubled_error():
+    new, groups = OLD + 6 * (np.arange(1000) >= 875), np.arange(1000) // 250
+    assert compare(Y, new, OLD, margin=0.2, groups=groups)
+    found = compare(Y, new, OLD, groups=groups)
+    assert not found and 0.02 < found.low < found.change == approx(1.35, abs=0.1)

@@ -88,3 +88,10 @@ def test_the_large_counts_of_a_rare_event_are_not_set_aside():
     y, pred = np.zeros(200), np.random.default_rng(0).uniform(0.02, 0.3, 200)
     y[:9] = 1, 1, 1, 1, 1, 4, 5, 11, 28
     assert diagnose(y, pred, min_r2=-np.inf)
+
+
+def test_predictions_that_differ_only_by_rounding_are_judged():
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        pred = np.where(rng.random(240) < 0.2, -1, (1e-16 * rng.normal(size=240)).clip(None, 0))
+        assert not diagnose(pred + 3 + rng.normal(size=240), pred, min_r2=-np.inf)
