@@ -108,5 +108,7 @@ if __name__ == "__main__":
     jobs = [(int(sys.argv[1]) if sys.argv[1:] else 0, number) for number in range(_TABLES)]
     rows = pd.DataFrame([case for each in in_parallel(cases, jobs) for case in each])
     shares = 100 * rows.set_index("given").astype(float)
-    print(shares.groupby("given").mean().round(1).assign(cases=rows.given.value_counts()))
+    print(
+        shares.groupby("given").mean().round(1).assign(cases=rows.given.value_counts()).to_string()
+    )
     print(f"all {len(rows):,}:", shares.mean().round(1).to_dict())

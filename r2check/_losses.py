@@ -11,6 +11,8 @@ from r2check._inputs.arrays import EPS, Array, require_none
 
 # A corrected prediction keeps this part of its distance from the edge of the domain.
 _MARGIN = 0.02
+# An error this far below the large ones is a solver's rounding, and its sign says nothing.
+_TIE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -180,7 +182,8 @@ class Quantile(Loss):
 
     def residuals(self, y: Array, pred: Array) -> tuple[Array, Array]:
         """A row that ties with its bound may count as covered or as not."""
-        tie = 1e-9 * np.median(abs(y - pred)) + 4 * EPS * abs(y)
+        large = np.partition(abs(y - pred), k := 9 * (len(y) - 1) // 10)[k]
+        tie = _TIE * large + 4 * EPS * abs(y)
         return self.q - (y <= pred + tie), self.q - (y < pred - tie)
 
     def corrected(self, y: Array, pred: Array, missed: Array, weight: Array) -> Array:

@@ -61,5 +61,5 @@ def _grounds(evidence: Evidence, alpha: float) -> Iterator[str]:
         yield "a bend that stands out"
     if is_calibration:
         yield "miscalibration"
-    if candidate.function.dof == 1 and evidence.df > policy.ONE_GROUP:
+    if candidate.function.dof == 1:
         yield "simple"

@@ -189,15 +189,14 @@ AGAINST_SIGNAL, SURELY_AGAINST_SIGNAL = 2.0, 0.5
 SKILL_ALPHA = 0.05
 # Among dependent rows, a fault that is not confirmed is inconclusive from these shares of the loss.
 # It may have so many parts, and stands out from so many standard errors. A likely one is a
-# miscalibration, a wave or a fault within groups; a simple one has one dimension, and more
-# degrees of freedom than the offset of one group.
+# miscalibration, a wave or a fault within groups; a simple one has one dimension.
 DOUBTFUL_SHARES = {
     "likely, and stands out": 0.3,
     "a bend that stands out": 0.6,
     "miscalibration": 0.75,
     "simple": 0.85,
 }
-DOUBTFUL_PARTS, DOUBTFUL_T, ONE_GROUP = 3, 3.5, 0.5
+DOUBTFUL_PARTS, DOUBTFUL_T = 2, 3.5
 # Fewer independent pieces of evidence than this are little.
 LITTLE_EVIDENCE = 12.0
 # A fault is "detectable" if it is caught this often. The rest say at what part of alpha a typical

@@ -46,3 +46,9 @@ def test_a_difference_that_grows_with_the_level_is_noted():
 def test_limits_that_are_all_none_keep_the_default():
     with pytest.raises(CheckFailed, match="oncordance"):
         assert_agreement(WRIGHT, MINI[::-1], min_r2=None, min_concordance=None)
+
+
+def test_instruments_that_do_not_correlate_have_no_bound_on_their_slope():
+    x, y = np.random.default_rng(0).normal(size=(2, 30))
+    interval = assert_agreement(x, y, min_concordance=-1).slope_interval
+    assert (interval.low, interval.high) == (-np.inf, np.inf)

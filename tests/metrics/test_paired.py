@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from pytest import approx
+from scipy import stats
 
 from r2check import compare
+from r2check._metrics.paired import Losses
 
 RNG = np.random.default_rng(0)
 Y, OLD, OWN = RNG.normal(size=(3, 2000)) * [[9], [1], [0.5]]
@@ -22,3 +24,14 @@ def test_the_interval_is_that_of_the_delta_method(unit):
 def test_one_huge_error_fails_in_any_unit(unit):
     spike = 150 * (np.arange(2000) == 0)
     assert not compare(unit * Y, unit * (Y + OLD + spike), unit * (Y + OLD))
+
+
+def test_one_loss_blows_up_beyond_what_a_pareto_tail_of_the_old_ones_reaches():
+    old, alpha = np.linspace(1, 2, 100), 0.01
+    logs = np.log(old[-10:] / old[-11]).sum()
+    # Given 10 exponential excesses, the next one follows a Lomax distribution.
+    reach = old[-11] * np.exp(stats.lomax.isf(alpha / 10, 10, scale=logs))
+    limit = reach + stats.norm.isf(alpha) * np.sqrt(2 * 100 * old.var())
+    for factor, blows_up in (0.999, False), (1.001, True):
+        new = old + factor * limit * (np.arange(100) == 0)
+        assert Losses.of(new, old)._blow_up(1, alpha) == blows_up

@@ -234,3 +234,8 @@ def test_the_limits_that_a_message_offers_are_enough(option):
 def test_a_typo_hides_no_wild_prediction_below_it(typo):
     report = diagnose(np.append(typo, Y[1:]), np.append(MEAN[:-1], 2000), X=X, min_r2=-np.inf)
     assert kinds(report) == ["wild_predictions"] and report.findings[0].where == "row 1999"
+
+
+def test_the_sign_of_rounding_hides_no_fault_in_a_median():
+    pred = np.where(X.c > 0.2, MEAN / 2, MEAN + 1e-11 * np.sign(X.a))
+    assert diagnose(MEAN, pred, X=X, loss="absolute_error").missed_share > 0.8

@@ -1,13 +1,17 @@
 """Forward selection and the missed share, against least squares."""
 
+from dataclasses import replace
+
 import numpy as np
+import pytest
 import statsmodels.api as sm
 from pytest import approx
 from scipy import stats
+from sklearn.metrics import mean_pinball_loss
 
 from r2check._losses import SQUARED_ERROR
 from r2check._verdict import policy
-from r2check._verdict.measure import explained, measured
+from r2check._verdict.measure import _by_quantile_regression, explained, measured
 from r2check._verdict.search import search
 from r2check._verdict.select import forward_selection
 from tests.verdict.stages import binned, evidence, nothing_fitted, unscaled
@@ -57,3 +61,23 @@ def test_the_search_repeats_behind_a_fault_that_hides_the_others(monkeypatch):
     assert np.mean(list(map(noise_left, draws))) < 0.7  # the weaker fault alone has 0.86
     monkeypatch.setattr(policy, "MOST_ROUNDS", 1)
     assert min(map(noise_left, draws)) > 0.8
+
+
+@pytest.mark.parametrize("q", [0.5, 0.9])
+def test_reweighting_reaches_the_loss_of_statsmodels_quantile_regression(q):
+    shapes, errors = np.array([np.ones(N), A, B]), 3 * A + np.exp(NOISE) * (1 + abs(B))
+    want = sm.QuantReg(errors, shapes.T).fit(q).fittedvalues
+    found = _by_quantile_regression(errors, shapes, np.ones(N), q)
+    best, reached = (mean_pinball_loss(errors, fit, alpha=q) for fit in (want, found))
+    assert reached == approx(best, 0.005)
+
+
+def test_a_bias_that_was_not_confirmed_neither_adds_to_a_fault_nor_cancels_it():
+    scale = np.exp(A / 2)
+    for bias in -9, 0, 9:
+        errors = scale * (A + NOISE) + bias
+        residuals = replace(unscaled(A + NOISE), scale=scale)
+        data = binned(PRED + errors, PRED)
+        parts = forward_selection(data, residuals, evidence(residuals, A))
+        found = measured(data, residuals, parts, SQUARED_ERROR, 0.025)
+        assert found.share == approx(np.sum((scale * A) ** 2) / np.sum(errors**2), 0.2)
