@@ -87,7 +87,8 @@ def compare(
     - `by` holds each segment to the margin too, within the same `alpha`. It is one column or
       several, or their names in `X`.
     - `X` lets a failure say along which features the models differ.
-    - `groups` marks rows that share noise, and `time` rows whose noise is serial.
+    - `groups` marks rows that share noise, and `time` rows whose noise is serial. They excuse at
+      most twice the RMSE, or four times another loss.
 
     Errors are paired by row, so noise that both models share cancels. A pass is not proof: `.high`
     is how much worse the candidate could still be. With fewer than 8 rows, the margin alone

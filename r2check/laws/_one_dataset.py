@@ -141,7 +141,7 @@ def assert_matches_statsmodels(
     """Raise `LawViolated` unless `y_pred` are the fitted values of statsmodels' OLS or WLS.
 
     `rtol` is a share of y's spread. Where statsmodels is itself inaccurate, as it is on raw
-    timestamps, r2check's own fit decides.
+    timestamps, r2check's own fit decides. statsmodels is run only if it could change the result.
 
     >>> assert_matches_statsmodels([1, 2, 3], [1, 3, 2], [1.5, 2, 2.5])
     """

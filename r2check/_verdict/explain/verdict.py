@@ -165,13 +165,7 @@ def _structure(judged: Judgement, look: Look, rows: Source[Table], limits: Limit
     # A bias shows along any feature, so another place chooses where to draw.
     drawn = next((place for place in found if place.features), found[0])
     along = data.features[drawn.features[0]] if drawn.features else None
-    picture = charts.picture(
-        data.table,
-        loss,
-        judged.unit,
-        along,
-        structure.corrected,
-    )
+    picture = charts.picture(data.table, loss, judged.unit, along, structure.corrected)
     if not decide.is_material(look, limits):
         text = findings[0].message
         return Account(notes=(f"Within the limits: {text[0].lower()}{text[1:]}",), picture=picture)

@@ -1,13 +1,6 @@
 """Offsets that differ between the levels of a label, or of a number with few values."""
 
-from r2check._verdict.probes._base import (
-    Form,
-    Leads,
-    Scores,
-    TestFunction,
-    cell_means,
-    offsets,
-)
+from r2check._verdict.probes._base import Form, Leads, Scores, TestFunction, cell_means, offsets
 
 
 def propose(scores: Scores) -> dict[str, Leads]:
