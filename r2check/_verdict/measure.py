@@ -11,7 +11,7 @@ from r2check._binning.data import BinnedData
 from r2check._inputs.arrays import Array
 from r2check._losses import Loss, Quantile
 from r2check._verdict import policy
-from r2check._verdict.noise import Residuals
+from r2check._verdict.noise import Residuals, metric_of
 from r2check._verdict.select import Part
 
 _REWEIGHTINGS = 12
@@ -45,8 +45,7 @@ def measured(
 ) -> Structure:
     """The parts were fitted with the loud rows weighted down. Their share is of the loss itself."""
     y, pred, weight = data.table.pair.y, data.table.pair.pred, data.table.weights()
-    variance = loss.variance(pred)
-    metric = weight / variance
+    metric = metric_of(loss, pred, weight)
     pieces = explained(residuals, parts) * (residuals.scale / residuals.design)
     if len(residuals.fitted.directions):  # a refit would move along these too
         fitted = residuals.fitted.directions * (residuals.scale / residuals.design)

@@ -63,7 +63,7 @@ def judge(rows: Source[Table], limits: Limits) -> Judgement:
 
     data = bin_table(table)
     fitted = fitted_directions(data, loss)
-    data, accepted = fitted_out(data, loss, limits.accept)
+    data, accepted = fitted_out(data, loss, fitted, limits.accept)
     if accepted and _d2_if_searchable(data.table, loss) is None:
         return replace(found, accepted=accepted)
     outliers = None if isinstance(loss, Quantile) else dominating_rows(data.table, loss)

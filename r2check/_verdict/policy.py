@@ -65,6 +65,8 @@ GROSS_SHARE, GROSS_CURVE = 0.4, 10.0
 FEATURE_EFFECT, PREDICTION_EFFECTS = 0.06, (0.4, 0.1, 0.4)
 # A row's variance under its loss counts as at least this share of the mean variance.
 LEAST_VARIANCE = 0.1
+# When a fault is fitted, it counts as at least this share of a typical one.
+LEAST_FITTED_VARIANCE = 0.1
 # Where a target is mostly 0, an amount that has not shown up is at least this part of the median.
 LEAST_AMOUNT = 0.7
 # No event counts as less likely than this share of the variance of a 0/1 target.

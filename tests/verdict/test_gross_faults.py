@@ -239,3 +239,14 @@ def test_a_typo_hides_no_wild_prediction_below_it(typo):
 def test_the_sign_of_rounding_hides_no_fault_in_a_median():
     pred = np.where(X.c > 0.2, MEAN / 2, MEAN + 1e-11 * np.sign(X.a))
     assert diagnose(MEAN, pred, X=X, loss="absolute_error").missed_share > 0.8
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "poisson", "absolute_error"])
+@pytest.mark.parametrize("levels", [5, 600, 0])
+def test_accepting_an_idle_column_hides_no_halved_forecast(loss, levels):
+    rng = np.random.default_rng(levels)
+    mean = rng.lognormal(0, 2, 2000) + 1e-3
+    y, idle = mean * rng.uniform(0.8, 1.2, 2000), rng.random(2000)
+    features = {"idle": (idle * levels).astype(int).astype(str) if levels else idle}
+    assert diagnose(y, mean, X=features, loss=loss, accept=["idle"])
+    assert "structure" in kinds(diagnose(y, mean / 2, X=features, loss=loss, accept=["idle"]))
