@@ -11,7 +11,7 @@ from r2check._binning.data import BinnedData
 from r2check._inputs.arrays import Array
 from r2check._losses import Loss, Quantile
 from r2check._verdict import policy
-from r2check._verdict.noise import Residuals, metric_of
+from r2check._verdict.noise import Residuals
 from r2check._verdict.select import Part
 
 _REWEIGHTINGS = 12
@@ -45,22 +45,25 @@ def measured(
 ) -> Structure:
     """The parts were fitted with the loud rows weighted down. Their share is of the loss itself."""
     y, pred, weight = data.table.pair.y, data.table.pair.pred, data.table.weights()
-    metric = metric_of(loss, pred, weight)
+    metric = weight / loss.variance(pred)
     pieces = explained(residuals, parts) * (residuals.scale / residuals.design)
     if len(residuals.fitted.directions):  # a refit would move along these too
         fitted = residuals.fitted.directions * (residuals.scale / residuals.design)
         pieces -= _projected(pieces, fitted, metric)
+    # A bias that was not confirmed must not count, for the fault or against it.
+    has_bias, start = not all(part.evidence.candidate.function.is_centred for part in parts), pred
     if isinstance(loss, Quantile):
         missed = _by_quantile_regression(y - pred, _shapes(data, residuals, parts), weight, loss.q)
+        if not has_bias:
+            start = pred + np.quantile(y - pred, loss.q, weights=weight, method="inverted_cdf")
     else:
-        has_bias = not all(part.evidence.candidate.function.is_centred for part in parts)
         missed = _reshaped(pieces.sum(axis=0), residuals, y - pred, metric, has_bias)
     corrected = loss.corrected(y, pred, missed, weight)
     signal = np.array([1 - part.optimism / part.gain for part in parts])
     products = (pieces * metric) @ pieces.T
     sizes = np.maximum(2 * np.tril(products).sum(axis=1) - products.diagonal(), 0) + 1e-300
     losses = weight * loss.values(y, pred)
-    fitted_share = loss.gain(y, pred, corrected, weight) / losses.sum()
+    fitted_share = loss.gain(y, start, corrected, weight) / losses.sum()
     shares = min(max(fitted_share, 0), 1) * signal * sizes / sizes.sum()
     share = float(shares.sum())
     error = 1 / math.sqrt(sum((part.gain - part.optimism) / part.variance for part in parts))
@@ -100,7 +103,7 @@ def _reshaped(
     ridge = np.diag([1e-300, policy.RESHAPE_RIDGE * (rows[1] @ rows[1]) + 1e-300])
     missed = np.linalg.solve(rows @ rows.T + ridge, rows @ (residuals.values / root)) @ forms
     left = errors - missed
-    if not has_bias:  # one that was not confirmed must not count, for the fault or against it
+    if not has_bias:
         forms, left = (v - (v @ metric / metric.sum())[..., None] for v in (forms, left))
     move = _projected(left, forms, metric)
     error = np.linalg.norm(metric * move * (left - move)) / (metric @ move**2 + 1e-300)
@@ -108,12 +111,12 @@ def _reshaped(
 
 
 def _shapes(data: BinnedData, residuals: Residuals, parts: Sequence[Part]) -> Array:
-    """Each part's function, alone and growing with the prediction. Most rows are taken to be right,
-    unless it is a bias."""
+    """A constant; each part's function; and that times the prediction, where it is not usual."""
     shapes = np.array([part.evidence.direction for part in parts]) / residuals.design
     is_centred = [part.evidence.candidate.function.is_centred for part in parts]
-    shapes -= (np.median(shapes, axis=1) * is_centred)[:, None]
-    return np.vstack([shapes, shapes * data.z[0]]) if data.prediction is not None else shapes
+    unusual = shapes - (np.median(shapes, axis=1) * is_centred)[:, None]
+    growing = [] if data.prediction is None else unusual * data.z[0]
+    return np.array([np.ones(data.n), *shapes, *growing])
 
 
 def _by_quantile_regression(errors: Array, shapes: Array, weight: Array, q: float) -> Array:

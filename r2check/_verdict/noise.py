@@ -82,15 +82,6 @@ def expected_residuals(loss: Loss, y: Array, pred: Array, weight: Array) -> Arra
     return np.asarray(low + (high - low) * min(max(-(weight @ low) / room, 0), 1))
 
 
-def metric_of(loss: Loss, pred: Array, weight: Array) -> Array:
-    """The weights of a least-squares fit that is about that of the loss. A deviance is far from a
-    square where a prediction is tiny, so no such row may decide the fit."""
-    variance = loss.variance(pred)
-    return np.asarray(
-        weight / (variance + policy.LEAST_FITTED_VARIANCE * np.sqrt(variance).mean() ** 2)
-    )
-
-
 def fitted_directions(data: BinnedData, loss: Loss) -> Fitted:
     """The constant and the features to which the residuals are exactly orthogonal."""
     pair, weight = data.table.pair, data.table.weights()

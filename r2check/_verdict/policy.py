@@ -65,8 +65,6 @@ GROSS_SHARE, GROSS_CURVE = 0.4, 10.0
 FEATURE_EFFECT, PREDICTION_EFFECTS = 0.06, (0.4, 0.1, 0.4)
 # A row's variance under its loss counts as at least this share of the mean variance.
 LEAST_VARIANCE = 0.1
-# When a fault is fitted, it counts as at least this share of a typical one.
-LEAST_FITTED_VARIANCE = 0.1
 # Where a target is mostly 0, an amount that has not shown up is at least this part of the median.
 LEAST_AMOUNT = 0.7
 # No event counts as less likely than this share of the variance of a 0/1 target.
@@ -180,7 +178,7 @@ LEAST_GAIN = 2e-5
 WORTH_REPEATING, FAINT, MOST_ROUNDS = 0.5, 0.015, 3
 # A fault's dependence on the scale of the noise is refitted, with this much shrinkage. Loud rows
 # change that fit by what they show beyond this many standard errors.
-RESHAPE_RIDGE, RESHAPE_DOUBT = 0.002, 1.4
+RESHAPE_RIDGE, RESHAPE_DOUBT = 0.002, 1.0
 # A share fails if it could be above its limit, and is surely above this part of it. Between the
 # two lies a zone where either verdict is fair, which keeps a tiny misfit from failing by luck.
 SURELY = 0.2

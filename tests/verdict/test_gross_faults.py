@@ -250,3 +250,9 @@ def test_accepting_an_idle_column_hides_no_halved_forecast(loss, levels):
     features = {"idle": (idle * levels).astype(int).astype(str) if levels else idle}
     assert diagnose(y, mean, X=features, loss=loss, accept=["idle"])
     assert "structure" in kinds(diagnose(y, mean / 2, X=features, loss=loss, accept=["idle"]))
+
+
+def test_a_median_that_is_wrong_on_just_over_half_the_rows_is_charged_for_them():
+    is_open = X.a > np.quantile(X.a, 0.49)
+    report = diagnose(1.0 * is_open, 0.01 + 0.5 * is_open, X=X, loss="absolute_error")
+    assert report.missed_share > 0.8
