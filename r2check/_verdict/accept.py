@@ -75,39 +75,59 @@ def _fit(
 ) -> tuple[Array, int]:
     """In each cell: an offset that grows with the noise, slopes along the lines, a slope along the
     prediction, and a plain offset. Also how many were fitted."""
-    rows, weight, scale = np.bincount(cell), noise.mass * noise.design**2, noise.scale
+    weight, scale = noise.mass * noise.design**2, noise.scale
     level = [] if data.prediction is None else [data.z[0] / scale]
-    terms = [np.ones(data.n), *(data.z[j] for j in lines), *level, 1 / scale]
-    missed, dof, left = np.zeros(data.n), 0, errors / scale
-    wholes = [np.bincount(cell, weight * z * z) for z in terms]
-    for k, z in enumerate(terms):
-        spread = np.bincount(cell, weight * z * z)
-        usable = (rows >= _ROWS_PER_SLOPE * bool(k)) & (spread > 1e-9 * wholes[k])
-        if not usable.any():
-            continue
-        spread[~usable] = np.inf
-        slopes = np.bincount(cell, weight * z * left) / spread
-        left, dof = left - slopes[cell] * z, dof + int(usable.sum())
-        if not 0 < k <= len(lines):
-            chance = (
-                np.bincount(cell, (weight * z * left) ** 2) / spread @ (rows / (rows - 1).clip(1))
-            )
-            slopes[usable] -= _shared(slopes[usable], spread[usable], chance, rows[usable])
-        missed += slopes[cell] * z
-        # Gram-Schmidt, within cells.
-        for later in range(k + 1, len(terms)):
-            overlap = np.bincount(cell, weight * z * terms[later]) / spread
-            terms[later] = terms[later] - overlap[cell] * z
-    missed *= scale
+    common = [np.ones(data.n), *level, 1 / scale]
+    terms = [common[0], *(data.z[j] for j in lines), *common[1:]]
+    overall = [each.slopes.item() for each in _in_turn(0 * cell, common, errors / scale, weight)]
+    overall[1:1] = [0.0] * len(lines)
+    missed, dof = np.zeros(data.n), 0
+    for each, most in zip(_in_turn(cell, terms, errors / scale, weight), overall, strict=True):
+        # What shows only within the cells is a side effect of their structure.
+        shared = np.clip(each.shared(), min(most, 0), max(most, 0))
+        missed += (each.slopes - shared * (each.rows > 0))[cell] * each.term * scale
+        dof += int(np.count_nonzero(each.rows))
     return missed * (abs(missed) > _ROUNDING * abs(errors).max()), dof
 
 
-def _shared(values: Array, spread: Array, noise: float, rows: Array) -> float:
-    """What nearly all cells have in common. By chance, their weighted sum of squares would be
-    `noise`, so they are first shrunk towards their mean (James and Stein, 1961)."""
-    mean = np.average(values, weights=spread)
-    between = spread @ (values - mean) ** 2
-    real = 1 - noise / between if between > noise else 0
-    ends = np.quantile(values, [_EXCEPTIONS, 1 - _EXCEPTIONS], weights=rows, method="inverted_cdf")
-    low, high = mean + real * (ends - mean)
-    return float(min(max(0, low), high))
+@dataclass(frozen=True)
+class _Slopes:
+    """Of one term in each cell, with its sum of squares there. A cell without a slope has 0 `rows`.
+
+    By chance alone, the slopes' weighted sum of squares would be `chance`.
+    """
+
+    term: Array
+    slopes: Array
+    spread: Array
+    rows: Array
+    chance: float
+
+    def shared(self) -> float:
+        """What nearly all have in common, once they are shrunk (James and Stein, 1961)."""
+        if not self.rows.any():
+            return 0.0
+        mean = np.average(self.slopes, weights=self.spread)
+        between = self.spread @ (self.slopes - mean) ** 2
+        real = 1 - self.chance / between if between > self.chance else 0
+        shares = [_EXCEPTIONS, 1 - _EXCEPTIONS]
+        ends = np.quantile(self.slopes, shares, weights=self.rows, method="inverted_cdf")
+        low, high = mean + real * (ends - mean)
+        return float(min(max(0, low), high))
+
+
+def _in_turn(cell: Array, terms: list[Array], left: Array, weight: Array) -> Iterator[_Slopes]:
+    """Least squares within cells, of each term beyond those before it (Gram-Schmidt)."""
+    rows, done = np.bincount(cell), list[tuple[Array, Array]]()
+    for z in terms:
+        whole = np.bincount(cell, weight * z * z)
+        for before, inverse in done:
+            z = z - (np.bincount(cell, weight * before * z) * inverse)[cell] * before
+        spread = np.bincount(cell, weight * z * z)
+        usable = (rows >= _ROWS_PER_SLOPE * bool(done)) & (spread > 1e-9 * whole)
+        inverse = 1 / np.where(usable, spread, np.inf)
+        slopes = np.bincount(cell, weight * z * left) * inverse
+        left = left - slopes[cell] * z
+        chance = np.bincount(cell, (weight * z * left) ** 2) * inverse @ (rows / (rows - 1).clip(1))
+        done.append((z, inverse))
+        yield _Slopes(z, slopes, spread * usable, rows * usable, chance)
