@@ -80,7 +80,7 @@ def _fit(
     common = [np.ones(data.n), *level, 1 / scale]
     terms = [common[0], *(data.z[j] for j in lines), *common[1:]]
     overall = [each.slopes.item() for each in _in_turn(0 * cell, common, errors / scale, weight)]
-    overall[1:1] = [0.0] * len(lines)
+    overall[1:1] = [0.0] * len(lines)  # a slope along the column is all its own
     missed, dof = np.zeros(data.n), 0
     for each, most in zip(_in_turn(cell, terms, errors / scale, weight), overall, strict=True):
         # What shows only within the cells is a side effect of their structure.

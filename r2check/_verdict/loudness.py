@@ -82,9 +82,7 @@ class Loudness:
     @cached_property
     def _classes(self) -> Array:
         sizes = np.multiply(self.squares, 1.86 * 2**_OCTAVES_BELOW / self.typical, dtype=np.float32)
-        classes = np.log2(sizes.clip(1, 2 ** (_OCTAVES - 0.5), out=sizes), out=sizes).astype(
-            np.uint8
-        )
+        classes = np.log2(sizes.clip(1, 2 ** (_OCTAVES - 0.5))).astype(np.uint8)
         classes += (self.u < 0) * np.uint8(_OCTAVES)
         return np.ravel(classes + 2 * _OCTAVES * np.arange(len(classes))[:, None])
 
@@ -96,7 +94,7 @@ class Loudness:
         """One of the most influential rows is loud: exactly, by the Sherman-Morrison formula."""
         u, own, room = self.u[self._most], e[self._most], self.free[self._most]
         pull = _EXTRA / (1 + _EXTRA * room)
-        prior = policy.ONE_LOUDER_PRIOR / _EXTRA.size / _LOUD_ROWS * (1 - room) + 0 * pull
+        prior = np.full(pull.shape, policy.ONE_LOUDER_PRIOR / _EXTRA.size / _LOUD_ROWS) * (1 - room)
         left = np.vecdot(e, e) - pull * own**2
         each = b - pull * u * own, 1 + pull * u**2, left, np.log1p(_EXTRA * room), prior
         return Models(*np.reshape(each, (len(each), -1, len(b))).swapaxes(1, 2))

@@ -116,7 +116,7 @@ def standardised(data: BinnedData, loss: Loss, fitted: Fitted, trimmed: bool = F
     factor = design * mass / scale
     unit = np.sqrt(np.mean(np.square(raw * factor)))
     if not np.isfinite(unit):  # or nothing would be significant, and the fit would pass
-        raise FloatingPointError("The residuals overflow once they are standardised.")
+        raise ValueError("y_pred spans so many orders of magnitude that its errors overflow.")
     factor, scale = factor / (unit or 1.0), scale * (unit or 1.0)
     low, high = loss.residuals(y, pred)
     return Residuals(
