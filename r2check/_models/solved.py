@@ -139,7 +139,7 @@ class Fit:
             np.ones(len(each.y)) if (w := each.sample_weight) is None else np.sqrt(w / w.max())
             for each in (self, full)
         )
-        if not np.array_equal(self.y, full.y) or (abs(root - other) > 1e-12 * other).any():
+        if not np.array_equal(self.y, full.y) or (abs(root - other) > 5e-13 * other).any():
             raise ValueError("The fits are not on the same rows: their y or their weights differ.")
         bases = self._solution.basis(), full._solution.basis()
         residuals = root * self.residuals, root * full.residuals
