@@ -203,9 +203,8 @@ def _scoring(rows: Source[Rivals], loss: Loss) -> tuple[Moments, Scoring, float,
         unit = 1.0 if 1e-20 < size < 1e20 else size
         null = (spread / unit) ** 2
     else:
-        mean_loss(
-            rows.map(lambda rivals: rivals.new), m, loss
-        )  # refuses what is outside its domain
+        # This refuses a prediction outside the loss's domain.
+        mean_loss(rows.map(lambda rivals: rivals.new), m, loss)
         null = deviance(old, m, loss).null if m.y.ss else mean_loss(old, m, loss)
     floor = loss.of_error(m.y.mean * m.unit, is_exact * rounding / unit)
     return m, Scoring(loss, unit, weight_unit, floor), null, is_exact

@@ -11,6 +11,7 @@ from r2check._verdict import policy
 from r2check._verdict.doubt import Doubt
 from r2check._verdict.outliers import WildPredictions
 from r2check._verdict.search import Search
+from r2check._verdict.select import includes_bias
 from r2check._verdict.summary import Summary
 
 
@@ -85,7 +86,7 @@ def _total_is_off_by(search: Search, loss: Loss) -> float:
     table, found = search.data.table, search.structure
     if not found or isinstance(loss, Quantile) or table.pair.y.min() < 0:
         return 0.0
-    if all(part.evidence.candidate.function.is_centred for part in found.parts):
+    if not includes_bias(found.parts):
         return 0.0
     observed, predicted, corrected = (
         np.array([table.pair.y, table.pair.pred, found.corrected]) @ table.weights()

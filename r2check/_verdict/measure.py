@@ -12,7 +12,7 @@ from r2check._inputs.arrays import Array
 from r2check._losses import Loss, Quantile
 from r2check._verdict import policy
 from r2check._verdict.noise import Residuals
-from r2check._verdict.select import Part
+from r2check._verdict.select import Part, includes_bias
 
 _REWEIGHTINGS = 12
 
@@ -51,7 +51,7 @@ def measured(
         fitted = residuals.fitted.directions * (residuals.scale / residuals.design)
         pieces -= _projected(pieces, fitted, metric)
     # A bias that was not confirmed must not count, for the fault or against it.
-    has_bias, start = not all(part.evidence.candidate.function.is_centred for part in parts), pred
+    has_bias, start = includes_bias(parts), pred
     if isinstance(loss, Quantile):
         missed = _by_quantile_regression(y - pred, _shapes(data, residuals, parts), weight, loss.q)
         if not has_bias:

@@ -25,6 +25,10 @@ class Part:
     share: float = 0.0
 
 
+def includes_bias(parts: Sequence[Part]) -> bool:
+    return not all(part.evidence.candidate.function.is_centred for part in parts)
+
+
 def forward_selection(
     data: BinnedData,
     residuals: Residuals,

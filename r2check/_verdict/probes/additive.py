@@ -62,7 +62,7 @@ def _leads(ridge: Ridge, owner: Array, scores: Scores) -> Leads:
 
 def _basis(scores: Scores, j: int) -> list[Array]:
     data, feature = scores.data, scores.data.features[j]
-    if j in data.z:
+    if j in data.scored:
         z = data.normal_scores[j].clip(-4, 4)
         return [z, (z * z - 1) * 0.4] if feature.size > 2 else [z]
     levels = np.flatnonzero(feature.counts[:_MOST_LEVELS] >= _ROWS_PER_LEVEL)
